@@ -1,0 +1,103 @@
+import type { Answer } from '../events/answer.ts';
+import { type AnswerEvent, isTerminal, type StreamEvent } from '../events/events.ts';
+
+export interface AnswerStream extends AsyncIterable<AnswerEvent> {
+  /** Reads to the end, with or without iteration. Rejects with a `StreamError`, whose `partial` holds what came. */
+  answer(): Promise<Answer>;
+  /** Closes the connection. An unfinished stream ends with the code `aborted`. */
+  close(): void;
+}
+
+/** Where a stream's events come from. */
+export interface EventFeed {
+  /** Asks for more. Every request ends in a call of `EventSink.flush`, and asking again before then does nothing. */
+  pull(): void;
+  /** Must push the last event before it returns. */
+  close(): void;
+  answer(): Answer;
+}
+
+export interface EventSink {
+  push(event: StreamEvent): void;
+  /** The events of one read have all been pushed. */
+  flush(): void;
+}
+
+type Step = IteratorResult<AnswerEvent, undefined>;
+
+const DONE: Step = Object.freeze({ done: true, value: undefined });
+
+/** Hands out events as they are asked for. Written by hand: an async generator costs several promises an event. */
+export class EventQueue implements AnswerStream, EventSink, AsyncIterator<AnswerEvent, undefined> {
+  readonly #feed: EventFeed;
+  #events: StreamEvent[] = [];
+  #taken = 0;
+  #last: StreamEvent | undefined = undefined;
+  readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
+  #ended: Promise<void> | undefined = undefined;
+  #onEnded: (() => void) | undefined = undefined;
+
+  constructor(open: (sink: EventSink) => EventFeed) {
+    this.#feed = open(this);
+  }
+
+  push(event: StreamEvent): void {
+    this.#events.push(event);
+    if (!isTerminal(event)) return;
+    this.#last = event;
+    this.flush();
+  }
+
+  flush(): void {
+    while (this.#waiting.length > 0 && this.#isReady()) this.#waiting.shift()?.(this.#take());
+    if (this.#last !== undefined) this.#onEnded?.();
+    else if (this.#waiting.length > 0 || this.#ended !== undefined) this.#feed.pull();
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  next(): Promise<Step> {
+    if (this.#waiting.length === 0 && this.#isReady()) return Promise.resolve(this.#take());
+    return new Promise((resolve) => {
+      this.#waiting.push(resolve);
+      this.#feed.pull();
+    });
+  }
+
+  return(): Promise<Step> {
+    this.#waiting.splice(0).map((resolve) => resolve(DONE));
+    this.close();
+    this.#taken = this.#events.length;
+    return Promise.resolve(DONE);
+  }
+
+  close(): void {
+    if (this.#last === undefined) this.#feed.close();
+  }
+
+  async answer(): Promise<Answer> {
+    this.#ended ??= new Promise((resolve) => {
+      this.#onEnded = resolve;
+    });
+    this.flush();
+    await this.#ended;
+    if (this.#last?.type === 'error') throw this.#last.error;
+    return this.#feed.answer();
+  }
+
+  #isReady(): boolean {
+    return this.#taken < this.#events.length || this.#last !== undefined;
+  }
+
+  #take(): Step | Promise<Step> {
+    const event = this.#events[this.#taken];
+    if (event === undefined) return DONE;
+    if (++this.#taken === this.#events.length) {
+      this.#events = [];
+      this.#taken = 0;
+    }
+    return event.type === 'error' ? Promise.reject(event.error) : { done: false, value: event };
+  }
+}

@@ -1,0 +1,61 @@
+import { asObject, asString, parseJson } from '../dialects/engine/json.ts';
+import { describeError } from '../dialects/engine/provider-error.ts';
+import type { Failure } from '../events/stream-error.ts';
+
+export interface ResponseHead {
+  status: number;
+  header(name: string): string | null | undefined;
+}
+
+/** An error body is read this far and no further. */
+export const MAX_ERROR_BODY: number = 64 * 1024;
+
+const MAX_PLAIN_MESSAGE = 300;
+
+export function headOf(response: Response): ResponseHead {
+  return { status: response.status, header: (name) => response.headers.get(name) };
+}
+
+export function requestIdOf(head: ResponseHead): string | undefined {
+  return head.header('x-request-id') || head.header('request-id') || undefined;
+}
+
+/** Describes a response whose status is not 2xx. */
+export function httpFailure(head: ResponseHead, body: string): Failure {
+  const { status } = head;
+  // The JSON may be wrapped in an SSE frame or, from Gemini, in an array.
+  const json = parseJson(body.slice(body.indexOf('{'), body.lastIndexOf('}') + 1));
+  const plain = body.length <= MAX_PLAIN_MESSAGE && !/[<{\0]/.test(body) ? body.trim() : '';
+  const reported = describeError(json, plain ? `HTTP ${status}: ${plain}` : `HTTP ${status}`);
+  const failure = { ...reported, status, retryAfterMs: retryAfterOf(head), requestId: requestIdOf(head) };
+
+  if (status === 401 || reported.code === 'unauthorized') return { ...failure, code: 'unauthorized', status: 401 };
+  if (reported.code === 'quota_exhausted') return failure;
+  if (status === 429) return { ...failure, code: 'rate_limited', retryable: true };
+  return { ...failure, retryable: status === 408 || status >= 500 };
+}
+
+/** Describes a connection that failed, before or after its response began. */
+export function connectionFailure(cause: unknown, hasResponse: boolean): Failure {
+  if (asObject(cause).name === 'AbortError') return { code: 'aborted', message: 'The stream was aborted', cause };
+  const reason = reasonOf(cause);
+  return hasResponse
+    ? { code: 'truncated', message: `The connection broke before the answer ended (${reason})`, cause }
+    : { code: 'network', message: `Could not reach the server (${reason})`, cause };
+}
+
+/** `fetch` says only "fetch failed", and keeps the reason in its cause. */
+function reasonOf(error: unknown): string {
+  const { cause, code, message } = asObject(error);
+  const inner = asObject(cause);
+  return asString(inner.code) || asString(inner.message) || asString(code) || asString(message) || String(error);
+}
+
+function retryAfterOf(head: ResponseHead): number | undefined {
+  const value = head.header('retry-after');
+  const ms = head.header('retry-after-ms');
+  const delay = ms
+    ? Number(ms)
+    : value && (Number.isNaN(Number(value)) ? Date.parse(value) - Date.now() : +value * 1000);
+  return typeof delay === 'number' && Number.isFinite(delay) ? Math.max(delay, 0) : undefined;
+}

@@ -1,0 +1,90 @@
+import { type DecodeOptions, StreamDecoder } from '../dialects/decoder.ts';
+import { isTerminal, type StreamEvent } from '../events/events.ts';
+import type { Failure } from '../events/stream-error.ts';
+import { abortFailure, onAbort } from './abort.ts';
+import { connectionFailure, httpFailure, MAX_ERROR_BODY, type ResponseHead, requestIdOf } from './http-failure.ts';
+import { redact } from './secrets.ts';
+import { type Timeouts, Watchdog } from './watchdog.ts';
+
+export interface ReadOptions extends DecodeOptions, Timeouts {
+  signal?: AbortSignal | null;
+}
+
+/**
+ * Turns one HTTP exchange into events, whatever carries it: the status, the body, silence, abort and a broken
+ * connection. The transport calls `expect` whenever it is ready for more, and closes after the last event.
+ */
+export class ResponseReader {
+  readonly decoder: StreamDecoder;
+  hasEnded = false;
+  readonly #signal: AbortSignal | null | undefined;
+  readonly #watchdog: Watchdog;
+  #unsubscribe: (() => void) | undefined = undefined;
+  #head: ResponseHead | undefined = undefined;
+  #errorBody: { text: string; utf8: TextDecoder } | undefined = undefined;
+  #hasProgressed = true;
+
+  constructor(options: ReadOptions, onEvent: (event: StreamEvent) => void, secrets: readonly string[] = []) {
+    this.#signal = options.signal;
+    this.#watchdog = new Watchdog(options, (failure) => this.#failUnlessRefused(failure));
+    const annotate = (failure: Failure): Failure =>
+      redact({ ...failure, requestId: failure.requestId ?? (this.#head && requestIdOf(this.#head)) }, secrets);
+    const forward = (event: StreamEvent): void => {
+      this.#hasProgressed = true;
+      if (isTerminal(event)) this.#release();
+      onEvent(event);
+    };
+    this.decoder = new StreamDecoder({ ...options, onEvent: forward }, { annotate });
+  }
+
+  /** Starts to watch the signal. This may end the stream at once. */
+  start(): void {
+    const abort = (): void => this.decoder.fail(abortFailure(this.#signal));
+    if (this.#signal?.aborted) abort();
+    else this.#unsubscribe = onAbort(this.#signal, abort);
+  }
+
+  expect(): void {
+    if (this.hasEnded) return;
+    this.#watchdog.wait(this.#hasProgressed);
+    this.#hasProgressed = false;
+  }
+
+  head(head: ResponseHead): void {
+    this.#watchdog.rest();
+    this.#head = head;
+    if (head.status < 200 || head.status > 299) this.#errorBody = { text: '', utf8: new TextDecoder() };
+  }
+
+  body(chunk: Uint8Array | string): void {
+    this.#watchdog.rest();
+    const errorBody = this.#errorBody;
+    if (errorBody === undefined) {
+      this.decoder.feed(chunk);
+      return;
+    }
+    errorBody.text += typeof chunk === 'string' ? chunk : errorBody.utf8.decode(chunk, { stream: true });
+    if (errorBody.text.length > MAX_ERROR_BODY) this.end();
+  }
+
+  end(): void {
+    if (this.#head && this.#errorBody) this.decoder.fail(httpFailure(this.#head, this.#errorBody.text));
+    else this.decoder.end();
+  }
+
+  broke(cause: unknown): void {
+    this.#failUnlessRefused(connectionFailure(cause, this.#head !== undefined));
+  }
+
+  /** An error status says more than what then happened to its body. */
+  #failUnlessRefused(failure: Failure): void {
+    if (this.#errorBody) this.end();
+    else this.decoder.fail(failure);
+  }
+
+  #release(): void {
+    this.hasEnded = true;
+    this.#watchdog.stop();
+    this.#unsubscribe?.();
+  }
+}

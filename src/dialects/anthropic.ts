@@ -1,0 +1,144 @@
+import type { Dialect, DialectReader } from './engine/dialect.ts';
+import type { Emitter } from './engine/emitter.ts';
+import { asArray, asObject, asString, type JsonObject } from './engine/json.ts';
+import type { OpenCall } from './engine/tool-calls.ts';
+
+/** The Anthropic Messages API, also as Vertex AI and gateways serve it. */
+export const anthropic: Dialect = {
+  holes: { index: 'read', delta: { text: 'read', thinking: 'read', partial_json: 'read' } },
+  recognises: (payload, eventType) =>
+    /^(?:message_(?:start|delta|stop)|content_block_(?:start|delta|stop))$/.test(asString(payload.type) || eventType) ||
+    isWholeMessage(payload),
+  open: (out) => new MessagesReader(out),
+};
+
+interface ToolBlock {
+  call: OpenCall;
+  /** The input in the block's start, which counts only if no pieces follow. */
+  input: string;
+}
+
+class MessagesReader implements DialectReader {
+  readonly #out: Emitter;
+  readonly #toolBlocks = new Map<unknown, ToolBlock>();
+  #hasStopReason = false;
+
+  constructor(out: Emitter) {
+    this.#out = out;
+  }
+
+  read(payload: JsonObject, eventType: string): void {
+    const type = asString(payload.type) || eventType;
+    switch (type) {
+      case 'content_block_delta':
+        this.#delta(asObject(payload.delta), payload);
+        break;
+      case 'content_block_start':
+        this.#startBlock(asObject(payload.content_block), payload.index);
+        break;
+      case 'content_block_stop':
+        this.#stopBlock(payload.index);
+        break;
+      case 'message_start':
+        this.#message(asObject(payload.message));
+        break;
+      case 'message_delta':
+        this.#status(asObject(payload.delta).stop_reason, payload.usage);
+        break;
+      case 'message_stop':
+        this.#stop();
+        break;
+      case 'ping':
+      case 'error':
+        break;
+      default:
+        if (isWholeMessage(payload)) {
+          this.#message(payload);
+          this.#stop();
+        } else {
+          this.#out.extra(type || 'message', payload);
+        }
+    }
+  }
+
+  /** Some gateways leave out `message_stop`. */
+  isComplete(): boolean {
+    return this.#hasStopReason;
+  }
+
+  /** A start may already hold whole blocks, as after a programmatic tool call. */
+  #message(message: JsonObject): void {
+    for (const block of asArray(message.content)) {
+      this.#startBlock(asObject(block), -1);
+      this.#stopBlock(-1);
+    }
+    this.#status(message.stop_reason, message.usage);
+  }
+
+  #status(stopReason: unknown, usage: unknown): void {
+    this.#out.usage(asObject(usage).input_tokens, asObject(usage).output_tokens);
+    this.#out.finishReason(asString(stopReason));
+    if (asString(stopReason) === '') return;
+    this.#hasStopReason = true;
+    this.#stopAllBlocks();
+  }
+
+  #stop(): void {
+    this.#stopAllBlocks();
+    this.#out.finish();
+  }
+
+  #startBlock(block: JsonObject, index: unknown): void {
+    const out = this.#out;
+    if (block.type === 'text') {
+      out.text(asString(block.text));
+      out.extra('citations', block.citations);
+    } else if (block.type === 'thinking') {
+      out.piece('reasoning', asString(block.thinking));
+      out.extra('signature', block.signature);
+    } else if (block.type === 'tool_use') {
+      this.#stopBlock(index);
+      const call = out.tools.open(asString(block.id), asString(block.name), '');
+      this.#toolBlocks.set(index, { call, input: out.stringify(block.input) });
+    } else {
+      out.extra('content_block', block);
+    }
+  }
+
+  #delta(delta: JsonObject, payload: JsonObject): void {
+    const out = this.#out;
+    switch (delta.type) {
+      case 'text_delta':
+        out.text(asString(delta.text));
+        return;
+      case 'thinking_delta':
+        out.piece('reasoning', asString(delta.thinking));
+        return;
+      case 'signature_delta':
+        out.extra('signature', delta.signature);
+        return;
+      case 'citations_delta':
+        out.extra('citations', [delta.citation]);
+        return;
+    }
+    const tool = delta.type === 'input_json_delta' ? this.#toolBlocks.get(payload.index) : undefined;
+    if (tool === undefined) out.extra('content_block_delta', payload);
+    else out.tools.append(tool.call, asString(delta.partial_json));
+  }
+
+  #stopBlock(index: unknown): void {
+    const tool = this.#toolBlocks.get(index);
+    if (tool === undefined) return;
+    this.#toolBlocks.delete(index);
+    if (!tool.call.hasArguments) this.#out.tools.append(tool.call, tool.input);
+    this.#out.tools.complete(tool.call);
+  }
+
+  #stopAllBlocks(): void {
+    for (const index of this.#toolBlocks.keys()) this.#stopBlock(index);
+  }
+}
+
+function isWholeMessage(payload: JsonObject): boolean {
+  return payload.type === 'message' && Array.isArray(payload.content);
+}

@@ -1,0 +1,127 @@
+import type { Answer } from '../events/answer.ts';
+import type { StreamEvent } from '../events/events.ts';
+import type { Failure } from '../events/stream-error.ts';
+import { DEFAULT_MAX_EVENT_SIZE, EventTooLargeError, positive } from '../sse/limit.ts';
+import { type BodyReader, FramedBody, UnframedBody } from './engine/body.ts';
+import type { Dialect } from './engine/dialect.ts';
+import { Emitter } from './engine/emitter.ts';
+import { Interpreter, shapeCacheOf } from './engine/interpreter.ts';
+import type { ShapeCache } from './engine/shape-cache.ts';
+import type { ThinkTags } from './engine/think-tags.ts';
+import { DIALECT_NAMES, type DialectName } from './registry.ts';
+
+export interface DecodeOptions {
+  /** Default `auto`, which chooses from the first payloads and never chooses `sse-text` or `text`. */
+  dialect?: DialectName;
+  /** Default `true`. */
+  thinkTags?: ThinkTags;
+  /** Decode each `data` from base64 first. */
+  base64?: boolean;
+  /** The largest line or event, in bytes. Default 16 MiB. */
+  maxEventSize?: number;
+  /** The most text, reasoning and arguments in one answer, in characters. Default 128 Mi. */
+  maxAnswerSize?: number;
+}
+
+export interface DecoderOptions extends DecodeOptions {
+  onEvent?: (event: StreamEvent) => void;
+}
+
+export interface Decoder {
+  /** Bad input never throws: it becomes an `error` event. Input after the last event is ignored. */
+  feed(chunk: Uint8Array | string): void;
+  /** Tells the decoder that the body ended cleanly. */
+  end(): void;
+  /** The answer so far. */
+  answer(): Answer;
+  /** The dialect in use, once it is known. */
+  readonly dialect: Exclude<DialectName, 'auto'> | undefined;
+}
+
+interface Internals {
+  annotate?: (failure: Failure) => Failure;
+  /** Null turns the fast path off, for comparing it with the ordinary one. */
+  cacheOf?: ((dialect: Dialect) => ShapeCache) | null;
+}
+
+const DEFAULT_MAX_ANSWER_SIZE = 128 * 1024 * 1024;
+
+/** The `Decoder`, with what a transport needs beside it. */
+export class StreamDecoder implements Decoder {
+  readonly #out: Emitter;
+  readonly #body: BodyReader;
+  readonly #interpreter: Interpreter | undefined;
+  readonly #textDialect: 'text' | 'sse-text' | undefined;
+
+  constructor(options: DecoderOptions, { annotate = (failure) => failure, cacheOf = shapeCacheOf }: Internals = {}) {
+    const { dialect = 'auto', thinkTags = true, base64 = false, onEvent = () => {} } = options;
+    if (!DIALECT_NAMES.includes(dialect)) {
+      throw new TypeError(`Unknown dialect "${dialect}": use one of ${DIALECT_NAMES.join(', ')}`);
+    }
+    if (typeof thinkTags !== 'boolean' && thinkTags !== 'open') {
+      throw new TypeError('thinkTags must be true, false or "open"');
+    }
+    if (base64 && dialect === 'text') throw new TypeError('base64 decodes "data:" lines: use the dialect "sse-text"');
+    const maxEventSize = positive('maxEventSize', options.maxEventSize ?? DEFAULT_MAX_EVENT_SIZE);
+
+    const out = new Emitter({
+      thinkTags,
+      onEvent,
+      maxAnswerSize: positive('maxAnswerSize', options.maxAnswerSize ?? DEFAULT_MAX_ANSWER_SIZE),
+      annotate: (failure) => annotate({ line: this.#body.line, ...failure }),
+    });
+    this.#out = out;
+    if (dialect === 'text' || dialect === 'sse-text') this.#textDialect = dialect;
+    else this.#interpreter = new Interpreter(out, dialect, cacheOf ?? undefined);
+    this.#body =
+      dialect === 'text'
+        ? new UnframedBody(out)
+        : new FramedBody(out, { maxEventSize, base64, interpreter: this.#interpreter });
+  }
+
+  get dialect(): Decoder['dialect'] {
+    return this.#textDialect ?? this.#interpreter?.dialect;
+  }
+
+  /** The SSE id of the last payload that was read whole. */
+  get lastEventId(): string {
+    return this.#body.lastEventId;
+  }
+
+  feed(chunk: Uint8Array | string): void {
+    if (this.#out.hasEnded) return;
+    try {
+      this.#body.feed(chunk);
+    } catch (error) {
+      this.#failIfTooLarge(error);
+    }
+  }
+
+  end(): void {
+    if (this.#out.hasEnded) return;
+    try {
+      this.#body.end();
+    } catch (error) {
+      this.#failIfTooLarge(error);
+    }
+  }
+
+  /** Ends the stream for a reason outside its body. */
+  fail(failure: Failure): void {
+    this.#out.fail(failure);
+  }
+
+  answer(): Answer {
+    return this.#out.answer();
+  }
+
+  #failIfTooLarge(error: unknown): void {
+    if (!(error instanceof EventTooLargeError)) throw error;
+    this.#out.fail({ code: 'too_large', message: error.message });
+  }
+}
+
+/** A synchronous decoder from any provider's bytes to events. */
+export function createDecoder(options: DecoderOptions = {}): Decoder {
+  return new StreamDecoder(options);
+}

@@ -1,0 +1,183 @@
+import { type Answer, AnswerBuilder } from '../../events/answer.ts';
+import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind } from '../../events/events.ts';
+import { type Failure, StreamError } from '../../events/stream-error.ts';
+import { normaliseFinishReason } from './finish-reason.ts';
+import { asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from './json.ts';
+import { ThinkSplitter, type ThinkTags } from './think-tags.ts';
+import { ToolCalls } from './tool-calls.ts';
+
+export interface EmitterOptions {
+  thinkTags: ThinkTags;
+  maxAnswerSize: number;
+  onEvent: (event: StreamEvent) => void;
+  /** Adds what only the caller knows to a failure, such as the line or the request id. */
+  annotate: (failure: Failure) => Failure;
+}
+
+/** What a dialect writes to. It keeps the answer so far, and lets exactly one ending through. */
+export class Emitter {
+  readonly tools: ToolCalls = new ToolCalls((event) => this.emit(event));
+  hasEnded = false;
+  sessionId: string | null = null;
+  /** An error in the payload being read. The rest of the payload still counts, but it cannot end in a `finish`. */
+  doom: Failure | undefined = undefined;
+  /** The payload being read and its text, when it is a shape's shared copy. */
+  loanedPayload: JsonObject | undefined = undefined;
+  loanedText = '';
+
+  readonly #options: EmitterOptions;
+  readonly #answer = new AnswerBuilder();
+  readonly #think: ThinkSplitter;
+  #room: number;
+  #rawFinishReason: string | null = null;
+  #finishReason: FinishReason | null = null;
+  #inputTokens: number | undefined = undefined;
+  #outputTokens: number | undefined = undefined;
+  #halfCharacter = '';
+  #halfCharacterKind: TextKind = 'text';
+
+  constructor(options: EmitterOptions) {
+    this.#options = options;
+    this.#room = options.maxAnswerSize;
+    this.#think = new ThinkSplitter(options.thinkTags, (kind, text) => this.piece(kind, text));
+  }
+
+  /** A piece of the model's text, which may hold think tags. */
+  text(text: string): void {
+    if (this.#think.isDone) this.piece('text', text);
+    else this.#think.add(text);
+  }
+
+  /** Holds back half a surrogate pair, so that every piece can be printed by itself. */
+  piece(kind: TextKind, piece: string): void {
+    if (piece === '') return;
+    let text = piece;
+    if (this.#halfCharacter !== '') {
+      if (kind !== this.#halfCharacterKind) this.#releaseHalfCharacter();
+      text = this.#halfCharacter + piece;
+      this.#halfCharacter = '';
+    }
+    if ((text.charCodeAt(text.length - 1) & 0xfc00) === 0xd800) {
+      this.#halfCharacter = text.slice(-1);
+      this.#halfCharacterKind = kind;
+      text = text.slice(0, -1);
+    }
+    if (text !== '') this.emit({ type: kind, text });
+  }
+
+  /** Passes on a value of the payload, or all of it, unless it is empty. */
+  extra(name: string, value: unknown): void {
+    if (isPresent(value) && this.#allowsDepth(value)) this.emit({ type: 'extra', name, value: this.own(value) });
+  }
+
+  /** A value of the payload that is safe to keep. */
+  own(value: unknown): unknown {
+    if (this.loanedPayload === undefined || typeof value !== 'object') return value;
+    return value === this.loanedPayload ? JSON.parse(this.loanedText) : structuredClone(value);
+  }
+
+  /** A string as it is, and any other value as JSON: some providers send arguments as an object. */
+  stringify(value: unknown): string {
+    if (typeof value === 'string') return value;
+    return value === undefined || value === null || !this.#allowsDepth(value) ? '' : JSON.stringify(value);
+  }
+
+  /** Keeps the last figure given for each count. */
+  usage(inputTokens: unknown, outputTokens: unknown): void {
+    this.#inputTokens = asNumber(inputTokens) ?? this.#inputTokens;
+    this.#outputTokens = asNumber(outputTokens) ?? this.#outputTokens;
+  }
+
+  finishReason(raw: string | null, normalised: FinishReason | null = normaliseFinishReason(raw ?? '')): void {
+    if (raw === '') return;
+    this.#rawFinishReason = raw;
+    this.#finishReason = normalised;
+  }
+
+  emit(event: AnswerEvent): void {
+    this.reserve(sizeOf(event));
+    if (!this.hasEnded) this.#deliver(event);
+  }
+
+  /** Counts characters that are kept against the limit on the answer. */
+  reserve(size: number): void {
+    this.#room -= size;
+    if (this.#room >= 0) return;
+    const message = `The answer is longer than the limit of ${this.#options.maxAnswerSize} characters (maxAnswerSize)`;
+    this.fail({ code: 'too_large', message });
+  }
+
+  finish(): void {
+    if (this.doom !== undefined) {
+      this.fail(this.doom);
+      return;
+    }
+    this.#think.flush();
+    this.#releaseHalfCharacter();
+    this.tools.completeAll();
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    this.#answer.end(this.#ending());
+    const { finishReason, rawFinishReason, usage, sessionId } = this.answer();
+    this.#deliver({ type: 'finish', finishReason, rawFinishReason, usage, sessionId });
+  }
+
+  fail(failure: Failure): void {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    const annotated = this.#options.annotate(failure);
+    if (failure.code === 'quota_exhausted') this.#deliver({ type: 'replace', text: annotated.message });
+    this.#answer.end(this.#ending());
+    this.#deliver({ type: 'error', error: new StreamError(annotated, this.answer()) });
+  }
+
+  answer(): Answer {
+    return this.#answer.build();
+  }
+
+  #deliver(event: StreamEvent): void {
+    this.#answer.add(event);
+    this.#options.onEvent(event);
+  }
+
+  #releaseHalfCharacter(): void {
+    const text = this.#halfCharacter;
+    this.#halfCharacter = '';
+    if (text !== '') this.emit({ type: this.#halfCharacterKind, text });
+  }
+
+  #allowsDepth(value: unknown): boolean {
+    if (!isTooDeep(value)) return true;
+    this.fail({ code: 'too_large', message: `A payload nests deeper than the limit of ${MAX_NESTING} levels` });
+    return false;
+  }
+
+  #ending(): Ending {
+    const hasUsage = this.#inputTokens !== undefined || this.#outputTokens !== undefined;
+    return {
+      // Gemini, Ollama and others say "stop" after a call too.
+      finishReason: this.#finishReason === 'stop' && this.tools.count > 0 ? 'tool_calls' : this.#finishReason,
+      rawFinishReason: this.#rawFinishReason,
+      usage: hasUsage ? { inputTokens: this.#inputTokens ?? 0, outputTokens: this.#outputTokens ?? 0 } : null,
+      sessionId: this.sessionId,
+    };
+  }
+}
+
+/** What keeping a call costs beside its text, so that endless empty calls reach the limit too. */
+const CALL_OVERHEAD = 256;
+
+function sizeOf(event: AnswerEvent): number {
+  switch (event.type) {
+    case 'text':
+    case 'reasoning':
+    case 'refusal':
+      return event.text.length;
+    case 'tool-delta':
+      return event.arguments.length || CALL_OVERHEAD;
+    case 'tool-call':
+      return CALL_OVERHEAD + event.id.length + event.name.length;
+    default:
+      return 0;
+  }
+}

@@ -1,0 +1,35 @@
+import type { FinishReason } from '../../events/events.ts';
+
+const WORDS: Record<Exclude<FinishReason, 'other'>, string[]> = {
+  stop: ['stop', 'end_turn', 'stop_sequence', 'completed', 'complete', 'done', 'eos', 'eos_token', 'normal'],
+  length: ['length', 'max_tokens', 'max_output_tokens', 'model_length', 'model_context_window_exceeded'],
+  tool_calls: ['tool_calls', 'tool_call', 'tool_use', 'function_call'],
+  content_filter: [
+    'content_filter',
+    'sensitive',
+    'refusal',
+    'safety',
+    'recitation',
+    'blocklist',
+    'prohibited_content',
+    'spii',
+    'image_safety',
+  ],
+  error: [
+    'error',
+    'failed',
+    'abort',
+    'network_error',
+    'insufficient_system_resource',
+    'malformed_function_call',
+    'unexpected_tool_call',
+  ],
+};
+
+const REASONS = new Map<string, FinishReason>(
+  Object.entries(WORDS).flatMap(([reason, words]) => words.map((word) => [word, reason as FinishReason] as const)),
+);
+
+export function normaliseFinishReason(word: string): FinishReason {
+  return REASONS.get(word.toLowerCase()) ?? 'other';
+}

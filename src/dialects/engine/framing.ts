@@ -1,0 +1,137 @@
+import { FieldReader } from '../../sse/fields.ts';
+import { LineSplitter } from '../../sse/lines.ts';
+import { BareJsonScanner } from './bare-json.ts';
+
+/** The event type of JSON that came with no SSE framing. No `event:` line can produce it. */
+export const BARE = '';
+
+export interface PayloadSink {
+  payload(data: string, eventType: string): void;
+  /** Takes the line only if it is one whole JSON object, which spares NDJSON a scan. */
+  tryLine(line: string): boolean;
+  /** A line that is neither SSE nor JSON. */
+  stray(line: string): void;
+}
+
+const OPEN_BRACE = 0x7b;
+const JSON_START = /^\s*(?:\{\s*(?:["}]|$)|\[\s*(?:\{|$))/;
+const FIELD_START = /^\s*(?:data|event):/;
+
+/** Finds the payloads in what real servers send and people save: SSE, with or without its blank lines, and bare JSON. */
+export class Framing extends FieldReader {
+  readonly lines: LineSplitter;
+  /** Where the payload being read began, or else the last line read. */
+  lineNumber = 0;
+  /** The payload being read ran into the end of the body. */
+  isAtEnd = false;
+  readonly #sink: PayloadSink;
+  readonly #holdsJson: boolean;
+  readonly #bare: BareJsonScanner;
+  #linesRead = 0;
+  #payloadLine = 0;
+  #typeBeforeData = '';
+  #lastData = '';
+
+  constructor(sink: PayloadSink, limit: number, holdsJson: boolean) {
+    super(limit, '');
+    this.#sink = sink;
+    this.#holdsJson = holdsJson;
+    this.lines = new LineSplitter(this, limit);
+    this.#bare = new BareJsonScanner(limit, (text) => this.event(BARE, text));
+  }
+
+  override line(text: string, start: number, end: number): void {
+    this.lineNumber = ++this.#linesRead;
+    if (this.#bare.isOpen) {
+      const line = text.slice(start, end);
+      if (!FIELD_START.test(line)) {
+        this.#bare.line(line);
+        return;
+      }
+      this.#bare.abandon();
+    }
+    if (start < end && text.charCodeAt(start) === OPEN_BRACE) this.#otherLine(text.slice(start, end));
+    else super.line(text, start, end);
+  }
+
+  /** Reads what is left, and tells whether the body stopped between payloads. */
+  end(): boolean {
+    const rest = this.lines.rest();
+    // A whole line that lacks only its blank line was not cut, but it may be the first line of several.
+    this.isAtEnd = true;
+    if (rest !== '') this.line(rest, 0, rest.length);
+    this.dispatch();
+    const isInsideField = rest !== '' && ('data: '.startsWith(rest) || 'event:'.startsWith(rest.slice(0, 6)));
+    return !this.#bare.isOpen && !(this.#holdsJson && isInsideField);
+  }
+
+  protected override setType(type: string): void {
+    if (this.#typeBeforeData !== '' && this.#endsPayload()) this.dispatch();
+    this.type = type;
+  }
+
+  protected override addData(value: string): void {
+    // In JSON only a comma or a closing bracket can follow a closing bracket. Anything else is the next payload.
+    if (this.#endsPayload() && !/^\s*(?:[,\]}]|$)/.test(value)) {
+      const nextType = this.type === this.#typeBeforeData ? '' : this.type;
+      this.type = this.#typeBeforeData;
+      this.dispatch();
+      this.type = nextType;
+    }
+    if (this.data === undefined) {
+      this.#payloadLine = this.#linesRead;
+      this.#typeBeforeData = this.type;
+    }
+    this.#lastData = value;
+    super.addData(value);
+  }
+
+  protected override dispatch(): void {
+    // Doubled line ends put a blank line between an event's name and its data.
+    if (this.data !== undefined || !this.#holdsJson) super.dispatch();
+  }
+
+  protected event(type: string, data: string): void {
+    this.lineNumber = this.#payloadLine;
+    this.#sink.payload(data, type);
+    this.lineNumber = this.#linesRead;
+  }
+
+  protected comment(): void {
+    // A keep-alive.
+  }
+
+  protected retry(): void {
+    // Reconnecting is the caller's business.
+  }
+
+  protected unknownField(name: string, value: string, line: string): void {
+    if (name === 'error') {
+      this.dispatch();
+      this.#payloadLine = this.#linesRead;
+      this.event('error', value);
+    } else if (FIELD_START.test(line)) {
+      const unindented = line.trimStart();
+      super.line(unindented, 0, unindented.length);
+    } else if (line.trim() === '') {
+      this.dispatch();
+    } else {
+      this.#otherLine(line);
+    }
+  }
+
+  #otherLine(line: string): void {
+    // Data before this line is older than it, unless the line is an unknown field in the middle of an event.
+    if (this.#endsPayload() || line.startsWith('{')) this.dispatch();
+    if (this.data === undefined) this.#payloadLine = this.#linesRead;
+    if (line.endsWith('}') && line.startsWith('{') && this.#sink.tryLine(line)) return;
+    if (JSON_START.test(line)) this.#bare.line(line);
+    else this.#sink.stray(line);
+  }
+
+  #endsPayload(): boolean {
+    if (this.data === undefined || !this.#holdsJson) return false;
+    const last = this.#lastData.trimEnd();
+    return last.endsWith('}') || last.endsWith(']');
+  }
+}

@@ -1,0 +1,53 @@
+/** Parsed JSON from a stranger. The accessors below read it without ever throwing. */
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+const NO_FIELDS: JsonObject = Object.freeze({});
+const NO_ITEMS: readonly unknown[] = [];
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function asObject(value: unknown): JsonObject {
+  return isObject(value) ? value : NO_FIELDS;
+}
+
+export function asArray(value: unknown): readonly unknown[] {
+  return Array.isArray(value) ? value : NO_ITEMS;
+}
+
+export function asString(value: unknown): string {
+  return typeof value === 'string' ? value : '';
+}
+
+export function asNumber(value: unknown): number | undefined {
+  return typeof value === 'number' ? value : undefined;
+}
+
+/** For fields that servers send as a string or as a number. */
+export function asWord(value: unknown): string {
+  return typeof value === 'number' ? String(value) : asString(value);
+}
+
+/** False for the null, `""`, `[]` and `{}` that servers send in place of nothing. */
+export function isPresent(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null) return Boolean(value);
+  return (Array.isArray(value) ? value : Object.keys(value)).length > 0;
+}
+
+/** `JSON.parse`, with `undefined` for invalid text. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export const MAX_NESTING = 256;
+
+/** `JSON.parse` takes any depth, but `JSON.stringify` and `structuredClone` overflow the stack. */
+export function isTooDeep(value: unknown, depth = 0): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return depth === MAX_NESTING || Object.values(value).some((item) => isTooDeep(item, depth + 1));
+}

@@ -1,0 +1,79 @@
+import type { Failure } from '../../events/stream-error.ts';
+import { asArray, asObject, asString, asWord, isObject, isPresent, type JsonObject } from './json.ts';
+
+const SUCCESS_CODES: ReadonlySet<string> = new Set(['200', '0']);
+const LOGIN_CODES: ReadonlySet<string> = new Set(['UNAUTHORIZED', '5020', '5001']);
+const QUOTA_CODE = '5951';
+const TRANSIENT = /^(?:408|429|5\d\d)$|overloaded|rate_?limit|server_error|api_error|unavailable|timeout/i;
+const MAX_MESSAGE_LENGTH = 4096;
+
+/** The error that a payload reports, in any of the forms that providers use. */
+export function findError(payload: JsonObject, eventType: string): Failure | undefined {
+  const { error, type } = payload;
+  if (eventType === 'error' || type === 'error' || payload.object === 'error') return describeError(payload);
+  if (isObject(error) ? reportsError(error) : isPresent(error)) return describeError(payload);
+
+  if (payload.base_resp !== undefined && isFailureCode(asWord(asObject(payload.base_resp).status_code))) {
+    return describeError(payload.base_resp);
+  }
+  // A typed event may use `code` for something else, such as source code.
+  if (type !== undefined) return undefined;
+  if (payload.success === false || payload.error_code) return describeError(payload);
+  if (payload.code === undefined && payload.resCode === undefined) return undefined;
+  const code = replyCode(payload);
+  const overrulesChoices = LOGIN_CODES.has(code) || code === QUOTA_CODE;
+  return overrulesChoices || (isFailureCode(code) && !isPresent(payload.choices)) ? describeError(payload) : undefined;
+}
+
+/** Whether this is a `{code: 200, …}` or `{resCode: "0", …}` reply. */
+export function isSuccessfulReply(payload: JsonObject): boolean {
+  return SUCCESS_CODES.has(replyCode(payload));
+}
+
+/** Reads a value that is known to be an error. */
+export function describeError(value: unknown, fallback = 'The provider reported an error'): Failure {
+  const outer = asObject(value);
+  const inner = asObject([outer.error, asArray(outer.errors)[0], outer.detail].find(isObject));
+  const providerCode =
+    replyCode(inner) || replyCode(outer) || asWord(outer.status_code ?? outer.error_code) || asString(inner.type);
+  const said = asString(value) || messageIn(inner) || messageIn(outer);
+  const message = said.slice(0, MAX_MESSAGE_LENGTH) || (providerCode ? `${fallback} (${providerCode})` : fallback);
+  const failure = {
+    message,
+    providerCode: providerCode || undefined,
+    requestId: asString(outer.request_id) || undefined,
+    node: asString(outer.node) || undefined,
+  };
+  if (LOGIN_CODES.has(providerCode)) return { ...failure, code: 'unauthorized' };
+  if (providerCode === QUOTA_CODE) return { ...failure, code: 'quota_exhausted' };
+  const retryable = [providerCode, asString(inner.type), asString(inner.status)].some((word) => TRANSIENT.test(word));
+  return { ...failure, code: 'provider', retryable };
+}
+
+/** Some servers put `{code: 0, message: ""}` in every chunk. */
+function reportsError(error: JsonObject): boolean {
+  return !isSuccessfulReply(error)
+    ? Object.values(error).some(isPresent)
+    : !/^(?:success|ok|)$/i.test(messageIn(error));
+}
+
+function isFailureCode(code: string): boolean {
+  return code !== '' && !SUCCESS_CODES.has(code);
+}
+
+/** Of `code` and `resCode`, a demand to log in counts first, and then a success. */
+function replyCode({ code, resCode }: JsonObject): string {
+  const codes = [asWord(code), asWord(resCode)];
+  return (
+    codes.find((word) => LOGIN_CODES.has(word)) ??
+    codes.find((word) => SUCCESS_CODES.has(word)) ??
+    codes.find(Boolean) ??
+    ''
+  );
+}
+
+function messageIn(error: JsonObject): string {
+  const said = [error.message, error.msg, error.resMsg, error.status_msg, error.error_msg, error.error, error.detail];
+  // FastAPI lists each invalid field beside its input, which may be the prompt: take the message alone.
+  return said.map(asString).find(Boolean) ?? asString(asObject(asArray(error.detail)[0]).msg);
+}

@@ -1,0 +1,195 @@
+import type { Dialect, DialectReader } from './engine/dialect.ts';
+import type { Emitter } from './engine/emitter.ts';
+import { normaliseFinishReason } from './engine/finish-reason.ts';
+import { asArray, asNumber, asObject, asString, asWord, isObject, isPresent, type JsonObject } from './engine/json.ts';
+import { describeError } from './engine/provider-error.ts';
+import { ChatToolCalls } from './openai-chat-tools.ts';
+
+/** OpenAI Chat Completions, its legacy Completions, and the many servers that imitate them. */
+export const openaiChat: Dialect = {
+  holes: {
+    id: 'skip',
+    created: 'skip',
+    model: 'skip',
+    system_fingerprint: 'skip',
+    obfuscation: 'skip',
+    p: 'skip',
+    nonce: 'skip',
+    sid: 'skip',
+    request_id: 'skip',
+    timings: 'skip',
+    time_info: 'skip',
+    usage: {
+      prompt_tokens: 'read',
+      completion_tokens: 'read',
+      input_tokens: 'read',
+      output_tokens: 'read',
+      '*': 'skip',
+    },
+    choices: {
+      text: 'read',
+      token_ids: 'read',
+      delta: {
+        content: 'read',
+        reasoning_content: 'read',
+        reasoning: 'read',
+        reasoning_text: 'read',
+        reasoning_details: { text: 'read', summary: 'read' },
+        refusal: 'read',
+        token_id: 'read',
+        tool_calls: { id: 'read', function: { arguments: 'read' }, custom: { input: 'read' } },
+        function_call: { arguments: 'read' },
+      },
+    },
+  },
+  recognises: (payload) => Array.isArray(payload.choices) || payload.object === 'chat.completion.chunk',
+  open: (out) => new ChatReader(out),
+};
+
+const MAX_TRACKED_CHOICES = 128;
+
+class ChatReader implements DialectReader {
+  readonly #out: Emitter;
+  readonly #tools: ChatToolCalls;
+  #isFinished = false;
+  #hasDeltas = false;
+  /** Whether each further choice has finished. */
+  #otherChoices: Map<number, boolean> | undefined = undefined;
+  #lastSources = '';
+
+  constructor(out: Emitter) {
+    this.#out = out;
+    this.#tools = new ChatToolCalls(out);
+  }
+
+  read(payload: JsonObject, eventType: string): void {
+    const { choices } = payload;
+    const usage = payload.usage ?? (payload.x_groq && asObject(payload.x_groq).usage);
+    if (usage) this.#usage(asObject(usage));
+    if (Array.isArray(choices)) {
+      for (const choice of choices) this.#choice(asObject(choice), payload);
+    } else if (!usage && eventType !== 'ping' && payload.type !== 'ping' && this.#out.doom === undefined) {
+      this.#out.extra(eventType || 'message', payload);
+    }
+    if (payload.citations) this.#sources(payload);
+  }
+
+  isComplete(): boolean {
+    return this.#isFinished && ![...(this.#otherChoices?.values() ?? [])].includes(false);
+  }
+
+  marker(): void {
+    this.#out.finish();
+  }
+
+  #usage(usage: JsonObject): void {
+    this.#out.usage(usage.prompt_tokens ?? usage.input_tokens, usage.completion_tokens ?? usage.output_tokens);
+  }
+
+  #choice(choice: JsonObject, payload: JsonObject): void {
+    const out = this.#out;
+    const { index, delta } = choice;
+    const finishReason = asString(choice.finish_reason);
+    if (index) {
+      this.#otherChoice(choice, finishReason !== '');
+      if (Number(index) > 0) return;
+    }
+
+    if (isObject(delta) && (this.#hasDeltas || isPresent(delta))) {
+      this.#hasDeltas = true;
+      this.#delta(delta);
+    } else if (isObject(choice.message)) {
+      // Beside or after deltas, a message only repeats them.
+      if (!this.#hasDeltas) this.#wholeMessage(choice.message, payload);
+    } else {
+      out.text(asString(choice.text));
+    }
+    if (choice.logprobs) out.extra('logprobs', choice.logprobs);
+    if (finishReason !== '') this.#finish(choice, finishReason);
+    if (choice.error && isPresent(choice.error)) out.fail(out.doom ?? describeError(choice));
+  }
+
+  #otherChoice(choice: JsonObject, isFinished: boolean): void {
+    const index = Number(choice.index);
+    if (!(index > 0)) return;
+    this.#otherChoices ??= new Map();
+    if (index < MAX_TRACKED_CHOICES && (isFinished || !this.#otherChoices.has(index))) {
+      this.#otherChoices.set(Math.floor(index), isFinished);
+    }
+    this.#out.extra('choice', choice);
+  }
+
+  #wholeMessage(message: JsonObject, payload: JsonObject): void {
+    this.#delta(message, true);
+    this.#isFinished ||= payload.object !== 'chat.completion.chunk';
+  }
+
+  #delta(delta: JsonObject, isWhole = false): void {
+    const out = this.#out;
+    const { content, reasoning_details: details } = delta;
+    const reasoning = asWord(delta.reasoning_content) || asWord(delta.reasoning) || asString(delta.reasoning_text);
+    out.piece('reasoning', reasoning);
+    if (details) this.#reasoningDetails(asArray(details), reasoning === '');
+
+    // Cloudflare sends a token of digits as a number.
+    if (typeof content !== 'object') out.text(asWord(content));
+    else if (content !== null) this.#parts(Array.isArray(content) ? content : [content]);
+
+    if (delta.refusal) out.piece('refusal', asString(delta.refusal));
+    if (delta.tool_calls) for (const call of asArray(delta.tool_calls)) this.#tools.read(asObject(call), isWhole);
+    else if (isPresent(delta.function_call)) this.#tools.read({ index: 0, function: delta.function_call }, isWhole);
+
+    if (delta.annotations) out.extra('annotations', delta.annotations);
+    if (delta.audio) out.extra('audio', delta.audio);
+    if (delta.images) out.extra('images', delta.images);
+    if (delta.executed_tools) out.extra('executed_tools', delta.executed_tools);
+    if (delta.extra_content) out.extra('extra_content', delta.extra_content);
+  }
+
+  #reasoningDetails(details: readonly unknown[], isOnlySource: boolean): void {
+    for (const item of details) {
+      const detail = asObject(item);
+      if (isOnlySource) this.#out.piece('reasoning', asString(detail.text) || asString(detail.summary));
+      // A caller must send these back to continue after a tool call.
+      if (detail.signature || detail.data) this.#out.extra('reasoning_details', [detail]);
+    }
+  }
+
+  #parts(parts: readonly unknown[]): void {
+    for (const item of parts) {
+      const part = asObject(item);
+      if (typeof item === 'string') this.#out.text(item);
+      else if (part.type === 'thinking') this.#out.piece('reasoning', textOf(part.thinking));
+      else if (part.type === 'reasoning') this.#out.piece('reasoning', textOf(part.summary) || asString(part.text));
+      else if (typeof part.text === 'string') this.#out.text(part.text);
+      else this.#out.extra('content', item);
+    }
+  }
+
+  #finish(choice: JsonObject, finishReason: string): void {
+    const out = this.#out;
+    this.#isFinished = true;
+    out.finishReason(finishReason);
+    // Moonshot puts the usage here.
+    if (asNumber(asObject(choice.usage).prompt_tokens) !== undefined) this.#usage(asObject(choice.usage));
+    // Not failing yet lets a payload that follows say why.
+    if (normaliseFinishReason(finishReason) === 'error' && !choice.error) {
+      const message = `The provider stopped the answer with the reason "${finishReason}"`;
+      out.doom ??= { code: 'provider', message, providerCode: finishReason, retryable: true };
+    }
+  }
+
+  /** Perplexity repeats its sources in every chunk. */
+  #sources({ citations, search_results: results }: JsonObject): void {
+    const sources = this.#out.stringify([citations, results]);
+    if (sources === this.#lastSources) return;
+    this.#lastSources = sources;
+    this.#out.extra('citations', citations);
+    this.#out.extra('search_results', results);
+  }
+}
+
+function textOf(parts: unknown): string {
+  if (typeof parts === 'string') return parts;
+  return asArray(parts).reduce<string>((text, part) => text + asString(asObject(part).text), '');
+}

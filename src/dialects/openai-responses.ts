@@ -1,0 +1,156 @@
+import type { TextKind } from '../events/events.ts';
+import type { Dialect, DialectReader } from './engine/dialect.ts';
+import type { Emitter } from './engine/emitter.ts';
+import { normaliseFinishReason } from './engine/finish-reason.ts';
+import { asArray, asNumber, asObject, asString, isPresent, type JsonObject } from './engine/json.ts';
+import { describeError } from './engine/provider-error.ts';
+import type { OpenCall } from './engine/tool-calls.ts';
+
+/** The OpenAI Responses API. */
+export const openaiResponses: Dialect = {
+  holes: { delta: 'read', item_id: 'read', sequence_number: 'skip', obfuscation: 'skip' },
+  recognises: (payload, eventType) =>
+    payload.object === 'response' || (asString(payload.type) || eventType).startsWith('response.'),
+  open: (out) => new ResponsesReader(out),
+};
+
+/** These only announce or repeat what other events carry. */
+const REDUNDANT =
+  /^(?:ping|keepalive|response\.(?:created|queued|in_progress|(?:content_part|reasoning_part|reasoning_summary_part)\.(?:added|done)|(?:output_text|refusal|reasoning|reasoning_text|reasoning_summary_text)\.done))$/;
+
+class ResponsesReader implements DialectReader {
+  readonly #out: Emitter;
+  readonly #calls = new Map<number | string, OpenCall>();
+  /** A finished item counts only where its kind came in no deltas, and the last snapshot only where no item did. */
+  readonly #streamed: Record<TextKind, boolean> = { text: false, reasoning: false, refusal: false };
+  readonly #finishedTypes = new Set<'message' | 'reasoning'>();
+
+  constructor(out: Emitter) {
+    this.#out = out;
+  }
+
+  read(payload: JsonObject, eventType: string): void {
+    const out = this.#out;
+    const type = asString(payload.type) || eventType;
+    switch (type) {
+      case 'response.output_text.delta':
+        this.#delta('text', payload);
+        out.extra('logprobs', payload.logprobs);
+        break;
+      case 'response.reasoning_summary_text.delta':
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning.delta':
+        this.#delta('reasoning', payload);
+        break;
+      case 'response.refusal.delta':
+        this.#delta('refusal', payload);
+        break;
+      case 'response.function_call_arguments.delta':
+      case 'response.custom_tool_call_input.delta':
+        out.tools.append(this.#callOf(payload), asString(payload.delta));
+        break;
+      case 'response.function_call_arguments.done':
+      case 'response.custom_tool_call_input.done':
+        out.tools.restate(this.#callOf(payload), asString(payload.arguments ?? payload.input));
+        break;
+      case 'response.output_item.added':
+        if (isCall(asObject(payload.item))) this.#openCall(asObject(payload.item), asNumber(payload.output_index));
+        break;
+      case 'response.output_item.done':
+        this.#item(asObject(payload.item), asNumber(payload.output_index));
+        break;
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+      case 'response.cancelled':
+      case 'response.done':
+        this.#end(asObject(payload.response), type.slice('response.'.length));
+        break;
+      case 'error':
+        out.finishReason('failed');
+        break;
+      default:
+        if (payload.object === 'response') this.#end(payload, 'completed');
+        else if (!REDUNDANT.test(type)) out.extra(type, payload);
+    }
+  }
+
+  #delta(kind: TextKind, payload: JsonObject): void {
+    const text = asString(payload.delta);
+    if (text === '') return;
+    this.#streamed[kind] = true;
+    this.#write(kind, text);
+  }
+
+  #write(kind: TextKind, text: string): void {
+    if (kind === 'text') this.#out.text(text);
+    else this.#out.piece(kind, text);
+  }
+
+  /** Copilot changes the item's id in every event, and llama.cpp sends no index. */
+  #callOf(payload: JsonObject): OpenCall {
+    const index = asNumber(payload.output_index);
+    const known = this.#calls.get(asString(payload.item_id)) ?? this.#calls.get(index ?? -1);
+    return known ?? this.#openCall({ id: payload.item_id, name: payload.name }, index);
+  }
+
+  #openCall(item: JsonObject, index: number | undefined): OpenCall {
+    const call = this.#out.tools.open(asString(item.call_id), asString(item.name), '');
+    for (const key of [asString(item.id), call.id, index ?? -1]) if (key !== '') this.#calls.set(key, call);
+    return call;
+  }
+
+  #item(item: JsonObject, index: number | undefined): void {
+    if (isCall(item)) {
+      this.#finishCall(item, index);
+      return;
+    }
+    if (item.type !== 'message' && item.type !== 'reasoning') {
+      this.#out.extra('item', item);
+      return;
+    }
+    this.#finishedTypes.add(item.type);
+    for (const part of [...asArray(item.summary), ...asArray(item.content)].map(asObject)) {
+      const kind = item.type === 'reasoning' ? 'reasoning' : part.type === 'refusal' ? 'refusal' : 'text';
+      if (!this.#streamed[kind]) this.#write(kind, asString(part.text ?? part.refusal));
+    }
+    if (item.encrypted_content) this.#out.extra('item', item);
+  }
+
+  #finishCall(item: JsonObject, index: number | undefined): void {
+    const { tools } = this.#out;
+    const byIndex = this.#calls.get(index ?? -1);
+    const call =
+      this.#calls.get(asString(item.call_id)) ??
+      this.#calls.get(asString(item.id)) ??
+      (byIndex?.isComplete === false ? byIndex : this.#openCall(item, index));
+    call.id ||= asString(item.call_id) || asString(item.id);
+    call.name ||= asString(item.name);
+    tools.restate(call, this.#out.stringify(item.arguments ?? item.input));
+    tools.complete(call);
+  }
+
+  #end(response: JsonObject, ending: string): void {
+    const out = this.#out;
+    const status = asString(response.status) || ending;
+    const finishedTypes = new Set<unknown>(this.#finishedTypes);
+    const hasCalls = out.tools.count > 0;
+    for (const [index, item] of asArray(response.output).map(asObject).entries()) {
+      const isNew = isCall(item)
+        ? !hasCalls || this.#calls.get(asString(item.call_id))?.isComplete === false
+        : (item.type === 'message' || item.type === 'reasoning') && !finishedTypes.has(item.type);
+      if (isNew) this.#item(item, index);
+    }
+
+    const usage = asObject(response.usage);
+    out.usage(usage.input_tokens, usage.output_tokens);
+    out.finishReason(status, normaliseFinishReason(asString(asObject(response.incomplete_details).reason) || status));
+    const hasEnded = ending !== 'failed' && /^(?:completed|incomplete|done)$/.test(status);
+    if (hasEnded && !isPresent(response.error)) out.finish();
+    else out.fail(describeError({ error: response.error }, `The response ended with the status "${status}"`));
+  }
+}
+
+function isCall(item: JsonObject): boolean {
+  return item.type === 'function_call' || item.type === 'custom_tool_call';
+}

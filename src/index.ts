@@ -1,0 +1,36 @@
+export type { AnswerStream } from './client/answer-stream.ts';
+export type { ByteSource } from './client/body-feed.ts';
+export { type FetchSseOptions, fetchSse } from './client/fetch-sse.ts';
+export {
+  type DialogRecord,
+  type PushMessage,
+  type PushOptions,
+  type PushResult,
+  pushStream,
+} from './client/push-stream.ts';
+export { type FetchStreamOptions, fetchStream, readStream } from './client/read-stream.ts';
+export type { ReadOptions } from './client/response-reader.ts';
+export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/sse-response.ts';
+export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './dialects/decoder.ts';
+export type { DialectName } from './dialects/registry.ts';
+export type { Answer } from './events/answer.ts';
+export type {
+  AnswerEvent,
+  ExtraEvent,
+  FailureEvent,
+  FinishEvent,
+  FinishReason,
+  NodeEvent,
+  ReplaceEvent,
+  StartEvent,
+  StreamEvent,
+  TextEvent,
+  ToolCall,
+  ToolCallEvent,
+  ToolDeltaEvent,
+  Usage,
+} from './events/events.ts';
+export { type Failure, StreamError, type StreamErrorCode } from './events/stream-error.ts';
+export { encodeSse, SSE_HEADERS, type SseMessage } from './sse/encode.ts';
+export { EventTooLargeError } from './sse/limit.ts';
+export { createSseParser, type SseEvent, type SseParser, type SseParserOptions } from './sse/parser.ts';

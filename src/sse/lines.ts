@@ -1,0 +1,125 @@
+import { EventTooLargeError } from './limit.ts';
+
+/** Takes each line as a range of `text`, so that it need copy only the part it wants. */
+export interface LineSink {
+  line(text: string, start: number, end: number): void;
+}
+
+const LF = 0x0a;
+const CR = 0x0d;
+const BOM = 0xfeff;
+const NO_BYTES = new Uint8Array(0);
+
+// One non-ASCII character sends the rest of a `decode` call down a path ten times slower, and a slice of the
+// result keeps all of it alive. Short windows contain both costs.
+const WINDOW = 2048;
+
+// Whole lines never end inside a character, so this needs no `stream` mode, which is three times slower.
+const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
+
+/** Cuts reads into lines at LF, CR or CRLF, wherever the reads happen to end. */
+export class LineSplitter {
+  readonly #sink: LineSink;
+  readonly #limit: number;
+  #heldBytes: Uint8Array = NO_BYTES;
+  #heldLength = 0;
+  #heldText = '';
+  #atStart = true;
+  #afterCr = false;
+
+  constructor(sink: LineSink, limit: number) {
+    this.#sink = sink;
+    this.#limit = limit;
+  }
+
+  feed(chunk: Uint8Array | string): void {
+    if (typeof chunk !== 'string') {
+      this.#feedBytes(chunk);
+      return;
+    }
+    this.#releaseBytes();
+    this.#split(chunk);
+  }
+
+  /** Takes the unfinished last line. */
+  rest(): string {
+    this.#releaseBytes();
+    const rest = this.#heldText;
+    this.#heldText = '';
+    return rest;
+  }
+
+  #feedBytes(bytes: Uint8Array): void {
+    const length = bytes.length;
+    for (let start = 0; start < length; ) {
+      const windowEnd = Math.min(start + WINDOW, length);
+      let end = windowEnd;
+      while (end > start && bytes[end - 1] !== LF && bytes[end - 1] !== CR) end--;
+      const hasLineEnd = end > start;
+      if (!hasLineEnd) end = windowEnd;
+
+      const piece = end - start === length ? bytes : bytes.subarray(start, end);
+      start = end;
+      if (!hasLineEnd && this.#heldLength + piece.length > this.#limit) throw new EventTooLargeError(this.#limit);
+      if (hasLineEnd && this.#heldLength === 0) {
+        this.#split(utf8.decode(piece));
+      } else {
+        this.#hold(piece);
+        if (hasLineEnd) this.#releaseBytes();
+      }
+    }
+  }
+
+  /** Copies, because callers may reuse their buffer, and doubles, so that a long line costs linear time. */
+  #hold(piece: Uint8Array): void {
+    const length = this.#heldLength + piece.length;
+    if (length > this.#heldBytes.length) {
+      const grown = new Uint8Array(Math.max(2 * length, 2 * WINDOW));
+      grown.set(this.#heldBytes);
+      this.#heldBytes = grown;
+    }
+    this.#heldBytes.set(piece, this.#heldLength);
+    this.#heldLength = length;
+  }
+
+  #releaseBytes(): void {
+    if (this.#heldLength === 0) return;
+    const text = utf8.decode(this.#heldBytes.subarray(0, this.#heldLength));
+    this.#heldLength = 0;
+    if (this.#heldBytes.length > 4 * WINDOW) this.#heldBytes = NO_BYTES;
+    this.#split(text);
+  }
+
+  #split(text: string): void {
+    if (text === '') return;
+    const first = text.charCodeAt(0);
+    let start = (this.#atStart && first === BOM) || (this.#afterCr && first === LF) ? 1 : 0;
+    this.#atStart = false;
+    this.#afterCr = text.charCodeAt(text.length - 1) === CR;
+
+    let cr = text.indexOf('\r', start);
+    let lf = text.indexOf('\n', start);
+    while (lf !== -1 || cr !== -1) {
+      const end = cr === -1 || (lf !== -1 && lf < cr) ? lf : cr;
+      this.#checkSize(end - start);
+      if (this.#heldText === '') {
+        this.#sink.line(text, start, end);
+      } else {
+        const line = this.#heldText + text.slice(start, end);
+        this.#heldText = '';
+        this.#sink.line(line, 0, line.length);
+      }
+      start = end === cr && lf === cr + 1 ? end + 2 : end + 1;
+      if (start === text.length) return;
+      if (cr !== -1 && cr < start) cr = text.indexOf('\r', start);
+      // Every other line is blank, and a comparison is cheaper than a search.
+      if (lf !== -1 && lf < start) lf = text.charCodeAt(start) === LF ? start : text.indexOf('\n', start);
+    }
+    this.#checkSize(text.length - start);
+    this.#heldText += text.slice(start);
+  }
+
+  #checkSize(added: number): void {
+    if (this.#heldText.length + added > this.#limit) throw new EventTooLargeError(this.#limit);
+  }
+}
