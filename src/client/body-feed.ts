@@ -44,7 +44,8 @@ export class BodyFeed implements EventFeed {
   request(send: (signal: AbortSignal) => Promise<ByteSource>): this {
     this.reader.start();
     if (this.reader.hasEnded) return this;
-    const { signal } = (this.#request = new AbortController());
+    this.#request = new AbortController();
+    const { signal } = this.#request;
     this.reader.expect();
     const exchange = async (): Promise<void> => this.#attach(await send(signal));
     exchange().then(() => this.#sink.flush(), this.#onBroken);

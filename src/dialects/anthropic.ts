@@ -1,11 +1,11 @@
 import type { Dialect, DialectReader } from './engine/dialect.ts';
 import type { Emitter } from './engine/emitter.ts';
-import { asArray, asObject, asString, type JsonObject } from './engine/json.ts';
+import { asArray, asNumber, asObject, asString, type JsonObject } from './engine/json.ts';
 import type { OpenCall } from './engine/tool-calls.ts';
 
 /** The Anthropic Messages API, also as Vertex AI and gateways serve it. */
 export const anthropic: Dialect = {
-  holes: { index: 'read', delta: { text: 'read', thinking: 'read', partial_json: 'read' } },
+  holes: { delta: { text: true, thinking: true, partial_json: true } },
   recognises: (payload, eventType) =>
     /^(?:message_(?:start|delta|stop)|content_block_(?:start|delta|stop))$/.test(asString(payload.type) || eventType) ||
     isWholeMessage(payload),
@@ -20,7 +20,7 @@ interface ToolBlock {
 
 class MessagesReader implements DialectReader {
   readonly #out: Emitter;
-  readonly #toolBlocks = new Map<unknown, ToolBlock>();
+  readonly #toolBlocks = new Map<number, ToolBlock>();
   #hasStopReason = false;
 
   constructor(out: Emitter) {
@@ -34,10 +34,10 @@ class MessagesReader implements DialectReader {
         this.#delta(asObject(payload.delta), payload);
         break;
       case 'content_block_start':
-        this.#startBlock(asObject(payload.content_block), payload.index);
+        this.#startBlock(asObject(payload.content_block), indexOf(payload));
         break;
       case 'content_block_stop':
-        this.#stopBlock(payload.index);
+        this.#stopBlock(indexOf(payload));
         break;
       case 'message_start':
         this.#message(asObject(payload.message));
@@ -88,7 +88,7 @@ class MessagesReader implements DialectReader {
     this.#out.finish();
   }
 
-  #startBlock(block: JsonObject, index: unknown): void {
+  #startBlock(block: JsonObject, index: number): void {
     const out = this.#out;
     if (block.type === 'text') {
       out.text(asString(block.text));
@@ -99,6 +99,7 @@ class MessagesReader implements DialectReader {
     } else if (block.type === 'tool_use') {
       this.#stopBlock(index);
       const call = out.tools.open(asString(block.id), asString(block.name), '');
+      out.tools.bind(call, index);
       this.#toolBlocks.set(index, { call, input: out.stringify(block.input) });
     } else {
       out.extra('content_block', block);
@@ -121,12 +122,12 @@ class MessagesReader implements DialectReader {
         out.extra('citations', [delta.citation]);
         return;
     }
-    const tool = delta.type === 'input_json_delta' ? this.#toolBlocks.get(payload.index) : undefined;
-    if (tool === undefined) out.extra('content_block_delta', payload);
-    else out.tools.append(tool.call, asString(delta.partial_json));
+    // The input of a tool that the provider runs itself is an extra.
+    if (delta.type === 'input_json_delta' && out.toolPiece(indexOf(payload), asString(delta.partial_json))) return;
+    out.extra('content_block_delta', payload);
   }
 
-  #stopBlock(index: unknown): void {
+  #stopBlock(index: number): void {
     const tool = this.#toolBlocks.get(index);
     if (tool === undefined) return;
     this.#toolBlocks.delete(index);
@@ -137,6 +138,10 @@ class MessagesReader implements DialectReader {
   #stopAllBlocks(): void {
     for (const index of this.#toolBlocks.keys()) this.#stopBlock(index);
   }
+}
+
+function indexOf(payload: JsonObject): number {
+  return asNumber(payload.index) ?? 0;
 }
 
 function isWholeMessage(payload: JsonObject): boolean {

@@ -6,7 +6,7 @@ import { asWord } from './engine/json.ts';
  * server send frames without `create_at`, and end by closing.
  */
 export const content: Dialect = {
-  holes: { content: 'read', create_at: 'skip' },
+  holes: { content: true, create_at: true },
   recognises: (payload) =>
     (payload.content !== undefined && payload.create_at !== undefined) ||
     (Object.keys(payload).length === 1 && (typeof payload.content === 'string' || payload.session_id !== undefined)),

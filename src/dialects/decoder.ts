@@ -3,12 +3,12 @@ import type { StreamEvent } from '../events/events.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { DEFAULT_MAX_EVENT_SIZE, EventTooLargeError, positive } from '../sse/limit.ts';
 import { type BodyReader, FramedBody, UnframedBody } from './engine/body.ts';
-import type { Dialect } from './engine/dialect.ts';
 import { Emitter } from './engine/emitter.ts';
-import { Interpreter, shapeCacheOf } from './engine/interpreter.ts';
-import type { ShapeCache } from './engine/shape-cache.ts';
+import { Interpreter } from './engine/interpreter.ts';
 import type { ThinkTags } from './engine/think-tags.ts';
 import { DIALECT_NAMES, type DialectName } from './registry.ts';
+import { ShapeCaches } from './shapes/cache.ts';
+import { FastPath, MAX_SKIM_LENGTH } from './shapes/fast-path.ts';
 
 export interface DecodeOptions {
   /** Default `auto`, which chooses from the first payloads and never chooses `sse-text` or `text`. */
@@ -41,9 +41,10 @@ export interface Decoder {
 interface Internals {
   annotate?: (failure: Failure) => Failure;
   /** Null turns the fast path off, for comparing it with the ordinary one. */
-  cacheOf?: ((dialect: Dialect) => ShapeCache) | null;
+  caches?: ShapeCaches | null;
 }
 
+const processCaches = new ShapeCaches();
 const DEFAULT_MAX_ANSWER_SIZE = 128 * 1024 * 1024;
 
 /** The `Decoder`, with what a transport needs beside it. */
@@ -53,7 +54,7 @@ export class StreamDecoder implements Decoder {
   readonly #interpreter: Interpreter | undefined;
   readonly #textDialect: 'text' | 'sse-text' | undefined;
 
-  constructor(options: DecoderOptions, { annotate = (failure) => failure, cacheOf = shapeCacheOf }: Internals = {}) {
+  constructor(options: DecoderOptions, { annotate = (failure) => failure, caches = processCaches }: Internals = {}) {
     const { dialect = 'auto', thinkTags = true, base64 = false, onEvent = () => {} } = options;
     if (!DIALECT_NAMES.includes(dialect)) {
       throw new TypeError(`Unknown dialect "${dialect}": use one of ${DIALECT_NAMES.join(', ')}`);
@@ -71,21 +72,28 @@ export class StreamDecoder implements Decoder {
       annotate: (failure) => annotate({ line: this.#body.line, ...failure }),
     });
     this.#out = out;
+    // A shape knows nothing of base64, or of a limit below the size of a frame.
+    const fastPath = caches && !base64 && maxEventSize >= MAX_SKIM_LENGTH ? new FastPath(out, caches) : undefined;
     if (dialect === 'text' || dialect === 'sse-text') this.#textDialect = dialect;
-    else this.#interpreter = new Interpreter(out, dialect, cacheOf ?? undefined);
+    else this.#interpreter = new Interpreter(out, dialect, fastPath);
     this.#body =
       dialect === 'text'
         ? new UnframedBody(out)
-        : new FramedBody(out, { maxEventSize, base64, interpreter: this.#interpreter });
+        : new FramedBody(out, { maxEventSize, base64, interpreter: this.#interpreter, fastPath });
   }
 
   get dialect(): Decoder['dialect'] {
     return this.#textDialect ?? this.#interpreter?.dialect;
   }
 
-  /** The SSE id of the last payload that was read whole. */
+  /** The SSE id of the payload being read. */
   get lastEventId(): string {
     return this.#body.lastEventId;
+  }
+
+  /** Whether the stream's error is one that its body reported. */
+  get hasReportedError(): boolean {
+    return this.#out.doom !== undefined;
   }
 
   feed(chunk: Uint8Array | string): void {

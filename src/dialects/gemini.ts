@@ -6,11 +6,11 @@ import type { OpenCall } from './engine/tool-calls.ts';
 /** Gemini's `streamGenerateContent` on Google AI and Vertex AI, as SSE or as a JSON array. */
 export const gemini: Dialect = {
   holes: {
-    responseId: 'skip',
-    createTime: 'skip',
-    modelVersion: 'skip',
-    usageMetadata: { promptTokenCount: 'read', candidatesTokenCount: 'read', '*': 'skip' },
-    candidates: { content: { parts: { text: 'read' } } },
+    responseId: true,
+    createTime: true,
+    modelVersion: true,
+    usageMetadata: true,
+    candidates: { content: { parts: { text: true } } },
   },
   recognises: (payload) =>
     Array.isArray(payload.candidates) || isObject(payload.promptFeedback) || isObject(payload.usageMetadata),
@@ -86,7 +86,7 @@ class GeminiReader implements DialectReader {
     if (name) {
       this.#closeCall();
       const call = out.tools.open(asString(id), asString(name), willContinue || partialArgs ? '' : out.stringify(args));
-      this.#partial = { call, root: { ...asObject(out.own(args)) } };
+      this.#partial = { call, root: { ...asObject(args) } };
     }
     for (const argument of asArray(partialArgs)) this.#setArgument(asObject(argument));
     if (!willContinue) this.#closeCall();

@@ -5,7 +5,7 @@ const STATE_MARKER = /##(开始执行|执行完成)<([^<>]*)>##/;
 
 /** An NL2SQL pipeline's `message`, `dict`, `error` and `end` events. */
 export const nl2sql: Dialect = {
-  holes: { msg: 'read' },
+  holes: { msg: true },
   recognises: (payload, eventType) =>
     (typeof payload.node === 'string' && payload.msg !== undefined) ||
     (eventType === 'end' && payload.status === 'done'),

@@ -4,11 +4,11 @@ import { asArray, asObject, asString, isObject } from './engine/json.ts';
 /** Ollama's own NDJSON, from `/api/chat` and `/api/generate`. */
 export const ollama: Dialect = {
   holes: {
-    model: 'skip',
-    created_at: 'skip',
-    response: 'read',
-    thinking: 'read',
-    message: { content: 'read', thinking: 'read' },
+    model: true,
+    created_at: true,
+    response: true,
+    thinking: true,
+    message: { content: true, thinking: true },
   },
   recognises: (payload) =>
     typeof payload.done === 'boolean' && (isObject(payload.message) || typeof payload.response === 'string'),

@@ -8,37 +8,31 @@ import { ChatToolCalls } from './openai-chat-tools.ts';
 /** OpenAI Chat Completions, its legacy Completions, and the many servers that imitate them. */
 export const openaiChat: Dialect = {
   holes: {
-    id: 'skip',
-    created: 'skip',
-    model: 'skip',
-    system_fingerprint: 'skip',
-    obfuscation: 'skip',
-    p: 'skip',
-    nonce: 'skip',
-    sid: 'skip',
-    request_id: 'skip',
-    timings: 'skip',
-    time_info: 'skip',
-    usage: {
-      prompt_tokens: 'read',
-      completion_tokens: 'read',
-      input_tokens: 'read',
-      output_tokens: 'read',
-      '*': 'skip',
-    },
+    id: true,
+    created: true,
+    model: true,
+    system_fingerprint: true,
+    obfuscation: true,
+    p: true,
+    nonce: true,
+    sid: true,
+    request_id: true,
+    timings: true,
+    time_info: true,
+    usage: true,
     choices: {
-      text: 'read',
-      token_ids: 'read',
+      text: true,
+      token_ids: true,
       delta: {
-        content: 'read',
-        reasoning_content: 'read',
-        reasoning: 'read',
-        reasoning_text: 'read',
-        reasoning_details: { text: 'read', summary: 'read' },
-        refusal: 'read',
-        token_id: 'read',
-        tool_calls: { id: 'read', function: { arguments: 'read' }, custom: { input: 'read' } },
-        function_call: { arguments: 'read' },
+        content: { '': true, text: true, thinking: { text: true } },
+        reasoning_content: true,
+        reasoning: true,
+        reasoning_text: true,
+        reasoning_details: { text: true, summary: true, id: true },
+        refusal: true,
+        token_id: true,
+        tool_calls: { function: { arguments: true }, custom: { input: true } },
+        function_call: { arguments: true },
       },
     },
   },
@@ -95,7 +89,7 @@ class ChatReader implements DialectReader {
       if (Number(index) > 0) return;
     }
 
-    if (isObject(delta) && (this.#hasDeltas || isPresent(delta))) {
+    if (isObject(delta) && isPresent(delta)) {
       this.#hasDeltas = true;
       this.#delta(delta);
     } else if (isObject(choice.message)) {

@@ -4,11 +4,11 @@ import type { Emitter } from './engine/emitter.ts';
 import { normaliseFinishReason } from './engine/finish-reason.ts';
 import { asArray, asNumber, asObject, asString, isPresent, type JsonObject } from './engine/json.ts';
 import { describeError } from './engine/provider-error.ts';
-import type { OpenCall } from './engine/tool-calls.ts';
+import type { CallKey, OpenCall } from './engine/tool-calls.ts';
 
 /** The OpenAI Responses API. */
 export const openaiResponses: Dialect = {
-  holes: { delta: 'read', item_id: 'read', sequence_number: 'skip', obfuscation: 'skip' },
+  holes: { delta: true, item_id: true, sequence_number: true, obfuscation: true },
   recognises: (payload, eventType) =>
     payload.object === 'response' || (asString(payload.type) || eventType).startsWith('response.'),
   open: (out) => new ResponsesReader(out),
@@ -18,9 +18,10 @@ export const openaiResponses: Dialect = {
 const REDUNDANT =
   /^(?:ping|keepalive|response\.(?:created|queued|in_progress|(?:content_part|reasoning_part|reasoning_summary_part)\.(?:added|done)|(?:output_text|refusal|reasoning|reasoning_text|reasoning_summary_text)\.done))$/;
 
+const LATEST = -1;
+
 class ResponsesReader implements DialectReader {
   readonly #out: Emitter;
-  readonly #calls = new Map<number | string, OpenCall>();
   /** A finished item counts only where its kind came in no deltas, and the last snapshot only where no item did. */
   readonly #streamed: Record<TextKind, boolean> = { text: false, reasoning: false, refusal: false };
   readonly #finishedTypes = new Set<'message' | 'reasoning'>();
@@ -47,7 +48,9 @@ class ResponsesReader implements DialectReader {
         break;
       case 'response.function_call_arguments.delta':
       case 'response.custom_tool_call_input.delta':
-        out.tools.append(this.#callOf(payload), asString(payload.delta));
+        if (!out.toolPiece(keyOf(payload), asString(payload.delta))) {
+          out.tools.append(this.#callOf(payload), asString(payload.delta));
+        }
         break;
       case 'response.function_call_arguments.done':
       case 'response.custom_tool_call_input.done':
@@ -87,16 +90,17 @@ class ResponsesReader implements DialectReader {
     else this.#out.piece(kind, text);
   }
 
-  /** Copilot changes the item's id in every event, and llama.cpp sends no index. */
   #callOf(payload: JsonObject): OpenCall {
-    const index = asNumber(payload.output_index);
-    const known = this.#calls.get(asString(payload.item_id)) ?? this.#calls.get(index ?? -1);
-    return known ?? this.#openCall({ id: payload.item_id, name: payload.name }, index);
+    const { tools } = this.#out;
+    const key = keyOf(payload);
+    const call = tools.find(key) ?? tools.find(asString(payload.item_id)) ?? this.#openCall({ name: payload.name });
+    tools.bind(call, key);
+    return call;
   }
 
-  #openCall(item: JsonObject, index: number | undefined): OpenCall {
+  #openCall(item: JsonObject, index?: number): OpenCall {
     const call = this.#out.tools.open(asString(item.call_id), asString(item.name), '');
-    for (const key of [asString(item.id), call.id, index ?? -1]) if (key !== '') this.#calls.set(key, call);
+    this.#out.tools.bind(call, asString(item.id), call.id, index, LATEST);
     return call;
   }
 
@@ -119,10 +123,10 @@ class ResponsesReader implements DialectReader {
 
   #finishCall(item: JsonObject, index: number | undefined): void {
     const { tools } = this.#out;
-    const byIndex = this.#calls.get(index ?? -1);
+    const byIndex = tools.find(index);
     const call =
-      this.#calls.get(asString(item.call_id)) ??
-      this.#calls.get(asString(item.id)) ??
+      tools.find(asString(item.call_id)) ??
+      tools.find(asString(item.id)) ??
       (byIndex?.isComplete === false ? byIndex : this.#openCall(item, index));
     call.id ||= asString(item.call_id) || asString(item.id);
     call.name ||= asString(item.name);
@@ -137,7 +141,7 @@ class ResponsesReader implements DialectReader {
     const hasCalls = out.tools.count > 0;
     for (const [index, item] of asArray(response.output).map(asObject).entries()) {
       const isNew = isCall(item)
-        ? !hasCalls || this.#calls.get(asString(item.call_id))?.isComplete === false
+        ? !hasCalls || out.tools.find(asString(item.call_id))?.isComplete === false
         : (item.type === 'message' || item.type === 'reasoning') && !finishedTypes.has(item.type);
       if (isNew) this.#item(item, index);
     }
@@ -149,6 +153,11 @@ class ResponsesReader implements DialectReader {
     if (hasEnded && !isPresent(response.error)) out.finish();
     else out.fail(describeError({ error: response.error }, `The response ended with the status "${status}"`));
   }
+}
+
+/** Copilot changes the item's id in every event, and llama.cpp sends no index. */
+function keyOf(payload: JsonObject): CallKey {
+  return asNumber(payload.output_index) ?? (asString(payload.item_id) || LATEST);
 }
 
 function isCall(item: JsonObject): boolean {

@@ -6,7 +6,7 @@ import { asNumber, asObject, asString, type JsonObject } from './engine/json.ts'
 
 /** The relay's own format: each payload is one event, as `serialiseEvent` wrote it. */
 export const tokenwire: Dialect = {
-  holes: { text: 'read', arguments: 'read', id: 'read' },
+  holes: { text: true },
   recognises(payload) {
     switch (payload.type) {
       case 'text':

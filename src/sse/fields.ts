@@ -14,12 +14,12 @@ export abstract class FieldReader implements LineSink {
   protected type = '';
   protected data: string | undefined = undefined;
   protected readonly limit: number;
-  #id: string;
+  protected id: string;
 
   constructor(limit: number, lastEventId: string) {
     this.limit = limit;
     this.lastEventId = lastEventId;
-    this.#id = lastEventId;
+    this.id = lastEventId;
   }
 
   line(text: string, start: number, end: number): void {
@@ -33,6 +33,10 @@ export abstract class FieldReader implements LineSink {
       if (colon === -1) this.#field(line, '', line);
       else this.#field(line.slice(0, colon), valueAfter(line, colon, line.length), line);
     }
+  }
+
+  skim(_text: string, start: number): number {
+    return start;
   }
 
   protected abstract event(type: string, data: string): void;
@@ -51,7 +55,7 @@ export abstract class FieldReader implements LineSink {
 
   protected dispatch(): void {
     const { type, data } = this;
-    this.lastEventId = this.#id;
+    this.lastEventId = this.id;
     this.type = '';
     this.data = undefined;
     if (data !== undefined) this.event(type || 'message', data);
@@ -63,7 +67,7 @@ export abstract class FieldReader implements LineSink {
         this.setType(value);
         break;
       case 'id':
-        if (!value.includes('\0')) this.#id = value;
+        if (!value.includes('\0')) this.id = value;
         break;
       case 'data':
         this.addData(value);

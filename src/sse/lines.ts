@@ -3,11 +3,15 @@ import { EventTooLargeError } from './limit.ts';
 /** Takes each line as a range of `text`, so that it need copy only the part it wants. */
 export interface LineSink {
   line(text: string, start: number, end: number): void;
+  /** May take whole lines from `start` on by a faster way of its own. Returns where it stopped. */
+  skim(text: string, start: number): number;
 }
 
 const LF = 0x0a;
 const CR = 0x0d;
 const BOM = 0xfeff;
+const NONE = -1;
+const UNKNOWN = -2;
 const NO_BYTES = new Uint8Array(0);
 
 // One non-ASCII character sends the rest of a `decode` call down a path ten times slower, and a slice of the
@@ -24,8 +28,8 @@ export class LineSplitter {
   #heldBytes: Uint8Array = NO_BYTES;
   #heldLength = 0;
   #heldText = '';
-  #atStart = true;
-  #afterCr = false;
+  /** The BOM at the start of the stream, or the LF of a CRLF that two reads cut apart. */
+  #ignoredFirst = BOM;
 
   constructor(sink: LineSink, limit: number) {
     this.#sink = sink;
@@ -38,7 +42,12 @@ export class LineSplitter {
       return;
     }
     this.#releaseBytes();
-    this.#split(chunk);
+    for (let start = 0; start < chunk.length; ) {
+      let text = chunk.slice(start, start + WINDOW);
+      if (text.length === WINDOW) text = text.slice(0, text.lastIndexOf('\n') + 1 || WINDOW);
+      start += text.length;
+      this.#split(text);
+    }
   }
 
   /** Takes the unfinished last line. */
@@ -91,17 +100,28 @@ export class LineSplitter {
   }
 
   #split(text: string): void {
-    if (text === '') return;
-    const first = text.charCodeAt(0);
-    let start = (this.#atStart && first === BOM) || (this.#afterCr && first === LF) ? 1 : 0;
-    this.#atStart = false;
-    this.#afterCr = text.charCodeAt(text.length - 1) === CR;
+    const length = text.length;
+    if (length === 0) return;
+    let start = 0;
+    if (this.#ignoredFirst !== NONE) {
+      if (text.charCodeAt(0) === this.#ignoredFirst) start = 1;
+      this.#ignoredFirst = NONE;
+    }
 
-    let cr = text.indexOf('\r', start);
-    let lf = text.indexOf('\n', start);
-    while (lf !== -1 || cr !== -1) {
-      const end = cr === -1 || (lf !== -1 && lf < cr) ? lf : cr;
-      this.#checkSize(end - start);
+    let cr = UNKNOWN;
+    let lf = UNKNOWN;
+    while (start < length) {
+      if (this.#heldText === '') start = this.#sink.skim(text, start);
+      if (start === length) return;
+      if (cr !== NONE && cr < start) cr = text.indexOf('\r', start);
+      // Every other line is blank, and a comparison is cheaper than a search.
+      if (lf !== NONE && lf < start) lf = text.charCodeAt(start) === LF ? start : text.indexOf('\n', start);
+      const end = cr === NONE || (lf !== NONE && lf < cr) ? lf : cr;
+      this.#checkSize((end === NONE ? length : end) - start);
+      if (end === NONE) {
+        this.#heldText += text.slice(start);
+        return;
+      }
       if (this.#heldText === '') {
         this.#sink.line(text, start, end);
       } else {
@@ -110,13 +130,8 @@ export class LineSplitter {
         this.#sink.line(line, 0, line.length);
       }
       start = end === cr && lf === cr + 1 ? end + 2 : end + 1;
-      if (start === text.length) return;
-      if (cr !== -1 && cr < start) cr = text.indexOf('\r', start);
-      // Every other line is blank, and a comparison is cheaper than a search.
-      if (lf !== -1 && lf < start) lf = text.charCodeAt(start) === LF ? start : text.indexOf('\n', start);
+      if (end === cr && end === length - 1) this.#ignoredFirst = LF;
     }
-    this.#checkSize(text.length - start);
-    this.#heldText += text.slice(start);
   }
 
   #checkSize(added: number): void {

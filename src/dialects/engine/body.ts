@@ -1,3 +1,4 @@
+import type { FastPath } from '../shapes/fast-path.ts';
 import { hidesPayload, identifyBody, NOT_A_STREAM } from './diagnosis.ts';
 import type { Emitter } from './emitter.ts';
 import { BARE, Framing, type PayloadSink } from './framing.ts';
@@ -41,28 +42,34 @@ export interface FramedBodyOptions {
   base64: boolean;
   /** Without one, each `data` is a piece of text. */
   interpreter: Interpreter | undefined;
+  fastPath: FastPath | undefined;
 }
 
 /** Every other dialect: sorts payloads into JSON, text, end markers, keep-alives and errors. */
 export class FramedBody implements BodyReader, PayloadSink {
-  lastEventId = '';
   readonly #out: Emitter;
   readonly #framing: Framing;
   readonly #interpreter: Interpreter | undefined;
   /** One for the stream, because a character may span two pieces of base64. */
   readonly #base64Text: TextDecoder | undefined;
+  readonly #fastPath: FastPath | undefined;
   #hasPayloads = false;
   #diagnosis: string | undefined = undefined;
 
-  constructor(out: Emitter, { maxEventSize, base64, interpreter }: FramedBodyOptions) {
+  constructor(out: Emitter, { maxEventSize, base64, interpreter, fastPath }: FramedBodyOptions) {
     this.#out = out;
     this.#interpreter = interpreter;
     this.#base64Text = base64 ? new TextDecoder() : undefined;
+    this.#fastPath = fastPath;
     this.#framing = new Framing(this, maxEventSize, interpreter !== undefined);
   }
 
   get line(): number | undefined {
     return this.#framing.lineNumber || undefined;
+  }
+
+  get lastEventId(): string {
+    return this.#framing.lastEventId;
   }
 
   feed(chunk: Uint8Array | string): void {
@@ -86,12 +93,11 @@ export class FramedBody implements BodyReader, PayloadSink {
       this.#readText(data, eventType);
       return;
     }
-    // Listeners see the id of the payload being read, but one that turns out to be cut must not count.
-    const previousId = this.lastEventId;
-    this.lastEventId = this.#framing.lastEventId;
-    if (this.#interpreter.read(data, eventType)) return;
-    this.lastEventId = previousId;
-    this.#readOther(this.#interpreter, data.trim(), eventType);
+    if (!this.#interpreter.read(data, eventType)) this.#readOther(this.#interpreter, data.trim(), eventType);
+  }
+
+  skim(text: string, start: number): number {
+    return this.#fastPath === undefined ? start : this.#fastPath.skim(text, start, this.#framing);
   }
 
   tryLine(line: string): boolean {

@@ -1,10 +1,18 @@
 import type { Emitter } from './emitter.ts';
 import type { JsonObject } from './json.ts';
-import type { Holes } from './shape.ts';
+
+/**
+ * Where a dialect's payloads vary: `true` covers every string and number below it, and arrays are transparent.
+ * The key `''` covers the field itself, for one that is a string in some streams and an object in others.
+ */
+export type Holes = true | { readonly [key: string]: Holes };
 
 /** One wire format whose payloads are JSON objects. Errors common to all formats are found before it is asked. */
 export interface Dialect {
-  /** The values that change from one payload to the next. */
+  /**
+   * The pieces, the usage figures, and the ids and padding that it ignores. The fast path takes any value there, so
+   * the reader may test these for nothing but being empty. Everything else must repeat exactly.
+   */
   readonly holes: Holes;
   recognises(payload: JsonObject, eventType: string): boolean;
   open(out: Emitter): DialectReader;
@@ -12,7 +20,7 @@ export interface Dialect {
 
 /** Reads the payloads of one stream. */
 export interface DialectReader {
-  /** The payload is on loan: neither change it nor keep any object in it, other than through `out.extra`. */
+  /** Where a payload gives only pieces, these must not depend on earlier ones: the fast path repeats the calls. */
   read(payload: JsonObject, eventType: string): void;
   /** Whether the answer is whole if the body ends cleanly now. Without it, only `out.finish` ends the answer. */
   isComplete?(): boolean;

@@ -2,9 +2,9 @@ import { type Answer, AnswerBuilder } from '../../events/answer.ts';
 import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind } from '../../events/events.ts';
 import { type Failure, StreamError } from '../../events/stream-error.ts';
 import { normaliseFinishReason } from './finish-reason.ts';
-import { asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from './json.ts';
+import { asNumber, isPresent, isTooDeep, MAX_NESTING } from './json.ts';
 import { ThinkSplitter, type ThinkTags } from './think-tags.ts';
-import { ToolCalls } from './tool-calls.ts';
+import { type CallKey, ToolCalls } from './tool-calls.ts';
 
 export interface EmitterOptions {
   thinkTags: ThinkTags;
@@ -21,9 +21,8 @@ export class Emitter {
   sessionId: string | null = null;
   /** An error in the payload being read. The rest of the payload still counts, but it cannot end in a `finish`. */
   doom: Failure | undefined = undefined;
-  /** The payload being read and its text, when it is a shape's shared copy. */
-  loanedPayload: JsonObject | undefined = undefined;
-  loanedText = '';
+  /** Counts the pieces of text and arguments that have gone out. */
+  pieces = 0;
 
   readonly #options: EmitterOptions;
   readonly #answer = new AnswerBuilder();
@@ -65,21 +64,25 @@ export class Emitter {
     if (text !== '') this.emit({ type: kind, text });
   }
 
-  /** Passes on a value of the payload, or all of it, unless it is empty. */
-  extra(name: string, value: unknown): void {
-    if (isPresent(value) && this.#allowsDepth(value)) this.emit({ type: 'extra', name, value: this.own(value) });
+  /** Adds a piece to the call that is bound to `key`, if there is one. */
+  toolPiece(key: CallKey, piece: string): boolean {
+    const call = this.tools.find(key);
+    if (call !== undefined) this.tools.append(call, piece);
+    return call !== undefined;
   }
 
-  /** A value of the payload that is safe to keep. */
-  own(value: unknown): unknown {
-    if (this.loanedPayload === undefined || typeof value !== 'object') return value;
-    return value === this.loanedPayload ? JSON.parse(this.loanedText) : structuredClone(value);
+  /** Passes on a value of the payload, or all of it, unless it is empty. */
+  extra(name: string, value: unknown): void {
+    if (isPresent(value)) this.emit({ type: 'extra', name, value });
   }
 
   /** A string as it is, and any other value as JSON: some providers send arguments as an object. */
   stringify(value: unknown): string {
     if (typeof value === 'string') return value;
-    return value === undefined || value === null || !this.#allowsDepth(value) ? '' : JSON.stringify(value);
+    if (value === undefined || value === null) return '';
+    if (!isTooDeep(value)) return JSON.stringify(value);
+    this.fail({ code: 'too_large', message: `A payload nests deeper than the limit of ${MAX_NESTING} levels` });
+    return '';
   }
 
   /** Keeps the last figure given for each count. */
@@ -95,7 +98,9 @@ export class Emitter {
   }
 
   emit(event: AnswerEvent): void {
-    this.reserve(sizeOf(event));
+    const size = sizeOf(event);
+    if (size > 0) this.pieces++;
+    this.reserve(size);
     if (!this.hasEnded) this.#deliver(event);
   }
 
@@ -117,7 +122,6 @@ export class Emitter {
     this.tools.completeAll();
     if (this.hasEnded) return;
     this.hasEnded = true;
-    this.#answer.end(this.#ending());
     const { finishReason, rawFinishReason, usage, sessionId } = this.answer();
     this.#deliver({ type: 'finish', finishReason, rawFinishReason, usage, sessionId });
   }
@@ -127,11 +131,11 @@ export class Emitter {
     this.hasEnded = true;
     const annotated = this.#options.annotate(failure);
     if (failure.code === 'quota_exhausted') this.#deliver({ type: 'replace', text: annotated.message });
-    this.#answer.end(this.#ending());
     this.#deliver({ type: 'error', error: new StreamError(annotated, this.answer()) });
   }
 
   answer(): Answer {
+    this.#answer.end(this.#ending());
     return this.#answer.build();
   }
 
@@ -144,12 +148,6 @@ export class Emitter {
     const text = this.#halfCharacter;
     this.#halfCharacter = '';
     if (text !== '') this.emit({ type: this.#halfCharacterKind, text });
-  }
-
-  #allowsDepth(value: unknown): boolean {
-    if (!isTooDeep(value)) return true;
-    this.fail({ code: 'too_large', message: `A payload nests deeper than the limit of ${MAX_NESTING} levels` });
-    return false;
   }
 
   #ending(): Ending {

@@ -6,6 +6,8 @@ import { BareJsonScanner } from './bare-json.ts';
 export const BARE = '';
 
 export interface PayloadSink {
+  /** Reads whole frames from `start` by a faster way, reporting each to `passFrame`. Returns where it stopped. */
+  skim(text: string, start: number): number;
   payload(data: string, eventType: string): void;
   /** Takes the line only if it is one whole JSON object, which spares NDJSON a scan. */
   tryLine(line: string): boolean;
@@ -54,20 +56,42 @@ export class Framing extends FieldReader {
     else super.line(text, start, end);
   }
 
+  override skim(text: string, start: number): number {
+    return this.data !== undefined || this.#bare.isOpen ? start : this.#sink.skim(text, start);
+  }
+
+  /** Steps over a frame that was skimmed, unless the lines before it gave it another type. */
+  passFrame(eventType: string, hasEventLine: boolean, id: string | undefined): boolean {
+    if (eventType === BARE) {
+      this.lineNumber = ++this.#linesRead;
+      return true;
+    }
+    if (!hasEventLine && (this.type || 'message') !== eventType) return false;
+    this.#linesRead += (hasEventLine ? 3 : 2) + (id === undefined ? 0 : 1);
+    this.lineNumber = this.#linesRead - 1;
+    this.type = '';
+    if (id !== undefined) this.id = id;
+    this.lastEventId = this.id;
+    return true;
+  }
+
   /** Reads what is left, and tells whether the body stopped between payloads. */
   end(): boolean {
     const rest = this.lines.rest();
-    // A whole line that lacks only its blank line was not cut, but it may be the first line of several.
     this.isAtEnd = true;
     if (rest !== '') this.line(rest, 0, rest.length);
+    // A field after an event's data is the end of that event, not the start of the next.
+    const endsEvent = this.#endsPayload() && !rest.startsWith('d');
     this.dispatch();
-    const isInsideField = rest !== '' && ('data: '.startsWith(rest) || 'event:'.startsWith(rest.slice(0, 6)));
-    return !this.#bare.isOpen && !(this.#holdsJson && isInsideField);
+    const isInsideField =
+      rest !== '' &&
+      ('data: '.startsWith(rest) || 'id:'.startsWith(rest.slice(0, 3)) || 'event:'.startsWith(rest.slice(0, 6)));
+    return !this.#bare.isOpen && !(this.#holdsJson && isInsideField && !endsEvent);
   }
 
   protected override setType(type: string): void {
     if (this.#typeBeforeData !== '' && this.#endsPayload()) this.dispatch();
-    this.type = type;
+    this.type = type.trim();
   }
 
   protected override addData(value: string): void {

@@ -1,80 +1,35 @@
 import { DIALECTS, type JsonDialectName } from '../registry.ts';
+import type { FastPath } from '../shapes/fast-path.ts';
 import { describeFields } from './diagnosis.ts';
-import type { Dialect, DialectReader, Marker } from './dialect.ts';
+import type { DialectReader, Marker } from './dialect.ts';
 import type { Emitter } from './emitter.ts';
 import { BARE } from './framing.ts';
-import { asObject, isObject, isPresent, type JsonObject, parseJson } from './json.ts';
+import { isObject, isPresent, type JsonObject, parseJson } from './json.ts';
 import { describeError, findError, isSuccessfulReply } from './provider-error.ts';
-import { ShapeCache, ShapeMatcher } from './shape-cache.ts';
 
 /** Payloads that may come before the first one that shows the dialect. */
 const MAX_UNRECOGNISED = 64;
 const NAMES = Object.keys(DIALECTS) as JsonDialectName[];
-
-const caches = new Map<Dialect, ShapeCache>();
-
-export function shapeCacheOf(dialect: Dialect): ShapeCache {
-  let cache = caches.get(dialect);
-  if (cache === undefined) {
-    cache = new ShapeCache(dialect.holes);
-    caches.set(dialect, cache);
-  }
-  return cache;
-}
 
 /** Takes a stream's JSON payloads to its dialect, which it chooses or confirms from the first of them. */
 export class Interpreter {
   dialect: JsonDialectName | undefined = undefined;
   readonly #out: Emitter;
   readonly #wanted: JsonDialectName | 'auto';
-  readonly #cacheOf: ((dialect: Dialect) => ShapeCache) | undefined;
+  readonly #fastPath: FastPath | undefined;
   #reader: DialectReader | undefined = undefined;
-  #shapes: ShapeMatcher | undefined = undefined;
   #payloads = 0;
   #isLoneReply = false;
   #firstUnrecognised = '';
 
-  /** Without `cacheOf`, every payload takes the ordinary path. */
-  constructor(out: Emitter, wanted: JsonDialectName | 'auto', cacheOf?: (dialect: Dialect) => ShapeCache) {
+  constructor(out: Emitter, wanted: JsonDialectName | 'auto', fastPath: FastPath | undefined) {
     this.#out = out;
     this.#wanted = wanted;
-    this.#cacheOf = cacheOf;
+    this.#fastPath = fastPath;
   }
 
   /** Returns false, having done nothing, if the text is not a JSON object. */
   read(text: string, eventType: string): boolean {
-    const shape = eventType === 'error' ? undefined : this.#shapes?.match(text);
-    if (shape === undefined) return this.#parseAndRead(text, eventType);
-
-    const out = this.#out;
-    this.#isLoneReply = false;
-    shape.onLoan = true;
-    out.loanedPayload = shape.payload;
-    out.loanedText = text;
-    try {
-      this.#reader?.read(shape.payload, eventType);
-    } finally {
-      shape.onLoan = false;
-      out.loanedPayload = undefined;
-    }
-    return true;
-  }
-
-  marker(marker: Marker): void {
-    if (this.#reader?.marker) this.#reader.marker(marker);
-    else if (this.#reader) this.close(`The stream sent ${marker} before the end of its answer`);
-    // Only the `content` dialect goes on after `[DONE]`, with a session id that shows the dialect.
-    else if (marker === '[END]' || this.#payloads > 0) this.close(`The stream sent ${marker} and no answer`);
-  }
-
-  /** Ends the stream at a clean end of its body. */
-  close(ifIncomplete: string): void {
-    if (this.#isLoneReply || this.#reader?.isComplete?.()) this.#out.finish();
-    else if (this.#reader === undefined && this.#payloads > 0) this.#refuseUnrecognised();
-    else this.#out.fail({ code: 'truncated', message: ifIncomplete });
-  }
-
-  #parseAndRead(text: string, eventType: string): boolean {
     // Skipping what cannot be an object spares `[DONE]` the cost of an exception.
     const payload = text.startsWith('[') ? undefined : parseJson(text);
     if (!isObject(payload)) return false;
@@ -90,12 +45,29 @@ export class Interpreter {
       if (typeof payload.data === 'string') out.text(payload.data);
       else out.extra('data', payload.data ?? payload);
     } else {
+      const { pieces } = out;
       this.#readPayload(payload, eventType);
       // A shape never holds an error, so the fast path need not look for one.
-      if (!failure) this.#shapes?.observe(text, payload);
+      if (out.pieces > pieces && this.dialect && !failure && !this.#isLoneReply) {
+        this.#fastPath?.observe(DIALECTS[this.dialect], text, eventType, payload);
+      }
     }
     if (failure) out.fail(failure);
     return true;
+  }
+
+  marker(marker: Marker): void {
+    if (this.#reader?.marker) this.#reader.marker(marker);
+    else if (this.#reader) this.close(`The stream sent ${marker} before the end of its answer`);
+    // Only the `content` dialect goes on after `[DONE]`, with a session id that shows the dialect.
+    else if (marker === '[END]' || this.#payloads > 0) this.close(`The stream sent ${marker} and no answer`);
+  }
+
+  /** Ends the stream at a clean end of its body. */
+  close(ifIncomplete: string): void {
+    if (this.#isLoneReply || this.#reader?.isComplete?.()) this.#out.finish();
+    else if (this.#reader === undefined && this.#payloads > 0) this.#refuseUnrecognised();
+    else this.#out.fail({ code: 'truncated', message: ifIncomplete });
   }
 
   #readPayload(payload: JsonObject, eventType: string): void {
@@ -120,16 +92,14 @@ export class Interpreter {
       this.#out.fail(this.#out.doom ?? { code: 'malformed', message });
       return undefined;
     }
-    const dialect = DIALECTS[name];
     this.dialect = name;
-    if (this.#cacheOf) this.#shapes = new ShapeMatcher(this.#cacheOf(dialect));
-    return dialect.open(this.#out);
+    return DIALECTS[name].open(this.#out);
   }
 
   #skip(payload: JsonObject, eventType: string): void {
     // FastAPI's errors have nothing but a `detail`.
     if (eventType === BARE && isPresent(payload.detail)) this.#out.fail(describeError(payload));
-    this.#firstUnrecognised ||= describeFields(asObject(payload));
+    this.#firstUnrecognised ||= describeFields(payload);
     this.#out.extra(eventType || 'message', payload);
     if (this.#payloads === MAX_UNRECOGNISED) this.#refuseUnrecognised();
   }

@@ -32,7 +32,9 @@ export function asWord(value: unknown): string {
 /** False for the null, `""`, `[]` and `{}` that servers send in place of nothing. */
 export function isPresent(value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return Boolean(value);
-  return (Array.isArray(value) ? value : Object.keys(value)).length > 0;
+  if (Array.isArray(value)) return value.length > 0;
+  for (const _key in value) return true;
+  return false;
 }
 
 /** `JSON.parse`, with `undefined` for invalid text. */
@@ -46,7 +48,7 @@ export function parseJson(text: string): unknown {
 
 export const MAX_NESTING = 256;
 
-/** `JSON.parse` takes any depth, but `JSON.stringify` and `structuredClone` overflow the stack. */
+/** `JSON.parse` takes any depth, but `JSON.stringify` overflows the stack. */
 export function isTooDeep(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return depth === MAX_NESTING || Object.values(value).some((item) => isTooDeep(item, depth + 1));

@@ -11,9 +11,13 @@ export interface OpenCall {
   isComplete: boolean;
 }
 
+/** What the wire calls a call: its index or its id. */
+export type CallKey = string | number;
+
 /** Assembles a stream's tool calls, and delivers them in order of first appearance. */
 export class ToolCalls {
   readonly #calls: OpenCall[] = [];
+  readonly #byKey = new Map<CallKey, OpenCall>();
   readonly #emit: (event: ToolDeltaEvent | ToolCallEvent) => void;
   #delivered = 0;
   #idPrefix = '';
@@ -28,6 +32,14 @@ export class ToolCalls {
 
   get last(): OpenCall | undefined {
     return this.#calls.at(-1);
+  }
+
+  find(key: CallKey | undefined): OpenCall | undefined {
+    return key === undefined ? undefined : this.#byKey.get(key);
+  }
+
+  bind(call: OpenCall, ...keys: (CallKey | undefined)[]): void {
+    for (const key of keys) if (key !== undefined && key !== '') this.#byKey.set(key, call);
   }
 
   open(id: string, name: string, piece: string): OpenCall {
