@@ -9,7 +9,18 @@ export {
   pushStream,
 } from './client/push-stream.ts';
 export { type FetchStreamOptions, fetchStream, readStream } from './client/read-stream.ts';
+export { type AskOptions, RelayClient, type RelayClientOptions } from './client/relay-client.ts';
+export type {
+  HistoryMessage,
+  Message,
+  RunInfo,
+  RunStatus,
+  SessionHistory,
+  SessionInfo,
+  SessionList,
+} from './client/relay-types.ts';
 export type { ReadOptions } from './client/response-reader.ts';
+export type { RunStream } from './client/run-feed.ts';
 export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/sse-response.ts';
 export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './dialects/decoder.ts';
 export type { DialectName } from './dialects/registry.ts';

@@ -1,5 +1,6 @@
 import type { Answer } from '../events/answer.ts';
 import { type AnswerEvent, isTerminal, type StreamEvent } from '../events/events.ts';
+import type { Failure } from '../events/stream-error.ts';
 
 export interface AnswerStream extends AsyncIterable<AnswerEvent> {
   /** Reads to the end, with or without iteration. Rejects with a `StreamError`, whose `partial` holds what came. */
@@ -23,13 +24,17 @@ export interface EventSink {
   flush(): void;
 }
 
+export const CLOSED: Failure = { code: 'aborted', message: 'The stream was closed before its end' };
+
 type Step = IteratorResult<AnswerEvent, undefined>;
 
 const DONE: Step = Object.freeze({ done: true, value: undefined });
 
 /** Hands out events as they are asked for. Written by hand: an async generator costs several promises an event. */
-export class EventQueue implements AnswerStream, EventSink, AsyncIterator<AnswerEvent, undefined> {
-  readonly #feed: EventFeed;
+export class EventQueue<Feed extends EventFeed>
+  implements AnswerStream, EventSink, AsyncIterator<AnswerEvent, undefined>
+{
+  readonly feed: Feed;
   #events: StreamEvent[] = [];
   #taken = 0;
   #last: StreamEvent | undefined = undefined;
@@ -37,8 +42,8 @@ export class EventQueue implements AnswerStream, EventSink, AsyncIterator<Answer
   #ended: Promise<void> | undefined = undefined;
   #onEnded: (() => void) | undefined = undefined;
 
-  constructor(open: (sink: EventSink) => EventFeed) {
-    this.#feed = open(this);
+  constructor(open: (sink: EventSink) => Feed) {
+    this.feed = open(this);
   }
 
   push(event: StreamEvent): void {
@@ -51,7 +56,7 @@ export class EventQueue implements AnswerStream, EventSink, AsyncIterator<Answer
   flush(): void {
     while (this.#waiting.length > 0 && this.#isReady()) this.#waiting.shift()?.(this.#take());
     if (this.#last !== undefined) this.#onEnded?.();
-    else if (this.#waiting.length > 0 || this.#ended !== undefined) this.#feed.pull();
+    else if (this.#waiting.length > 0 || this.#ended !== undefined) this.feed.pull();
   }
 
   [Symbol.asyncIterator](): this {
@@ -62,19 +67,19 @@ export class EventQueue implements AnswerStream, EventSink, AsyncIterator<Answer
     if (this.#waiting.length === 0 && this.#isReady()) return Promise.resolve(this.#take());
     return new Promise((resolve) => {
       this.#waiting.push(resolve);
-      this.#feed.pull();
+      this.feed.pull();
     });
   }
 
   return(): Promise<Step> {
-    this.#waiting.splice(0).map((resolve) => resolve(DONE));
+    for (const resolve of this.#waiting.splice(0)) resolve(DONE);
     this.close();
     this.#taken = this.#events.length;
     return Promise.resolve(DONE);
   }
 
   close(): void {
-    if (this.#last === undefined) this.#feed.close();
+    if (this.#last === undefined) this.feed.close();
   }
 
   async answer(): Promise<Answer> {
@@ -84,7 +89,7 @@ export class EventQueue implements AnswerStream, EventSink, AsyncIterator<Answer
     this.flush();
     await this.#ended;
     if (this.#last?.type === 'error') throw this.#last.error;
-    return this.#feed.answer();
+    return this.feed.answer();
   }
 
   #isReady(): boolean {

@@ -1,6 +1,6 @@
 import type { Answer } from '../events/answer.ts';
 import { isTerminal } from '../events/events.ts';
-import type { EventFeed, EventSink } from './answer-stream.ts';
+import { CLOSED, type EventFeed, type EventSink } from './answer-stream.ts';
 import { headOf } from './http-failure.ts';
 import { type ReadOptions, ResponseReader } from './response-reader.ts';
 
@@ -60,7 +60,7 @@ export class BodyFeed implements EventFeed {
   }
 
   close(): void {
-    this.reader.decoder.fail({ code: 'aborted', message: 'The stream was closed before its end' });
+    this.reader.decoder.fail(CLOSED);
   }
 
   answer(): Answer {

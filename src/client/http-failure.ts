@@ -1,6 +1,6 @@
 import { asObject, asString, parseJson } from '../dialects/engine/json.ts';
 import { describeError } from '../dialects/engine/provider-error.ts';
-import type { Failure } from '../events/stream-error.ts';
+import { type Failure, StreamError } from '../events/stream-error.ts';
 
 export interface ResponseHead {
   status: number;
@@ -37,6 +37,7 @@ export function httpFailure(head: ResponseHead, body: string): Failure {
 
 /** Describes a connection that failed, before or after its response began. */
 export function connectionFailure(cause: unknown, hasResponse: boolean): Failure {
+  if (cause instanceof StreamError) return { ...cause.toJSON(), cause: cause.cause };
   if (asObject(cause).name === 'AbortError') return { code: 'aborted', message: 'The stream was aborted', cause };
   const reason = reasonOf(cause);
   return hasResponse

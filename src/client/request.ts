@@ -1,3 +1,5 @@
+import { StreamError } from '../events/stream-error.ts';
+
 export type Fetch = (url: string | URL, init: RequestInit) => Promise<Response>;
 
 export interface RequestOptions extends Omit<RequestInit, 'body' | 'signal'> {
@@ -31,6 +33,7 @@ function toHeaders(init: HeadersInit | undefined): Headers {
     return new Headers(init);
   } catch {
     // The platform's message quotes the value, which is usually a key.
-    throw new TypeError('A request header is not valid: look for a line break or a non-ASCII character in the key');
+    const message = 'A request header is not valid: look for a line break or a non-ASCII character in the key';
+    throw new StreamError({ code: 'malformed', message });
   }
 }

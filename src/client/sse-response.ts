@@ -2,7 +2,6 @@ import type { AnswerEvent } from '../events/events.ts';
 import { serialiseEvent } from '../events/serialise.ts';
 import { StreamError } from '../events/stream-error.ts';
 import { encodeSse, SSE_HEADERS, type SseMessage } from '../sse/encode.ts';
-import { EventQueue } from './answer-stream.ts';
 
 /** A string is an event's `data`. */
 type Messages = AsyncIterable<SseMessage | string> | Iterable<SseMessage | string> | AsyncIterable<AnswerEvent>;
@@ -34,7 +33,7 @@ export function sseResponse(
   const disconnect = new AbortController();
   const messages = typeof source === 'function' ? source(disconnect.signal) : source;
   const iterator = Symbol.asyncIterator in messages ? messages[Symbol.asyncIterator]() : messages[Symbol.iterator]();
-  let isAnswer = messages instanceof EventQueue;
+  let isAnswer = 'answer' in messages;
   let hasEnded = false;
 
   const end = (outcome: SseOutcome): void => {

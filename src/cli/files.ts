@@ -1,0 +1,28 @@
+import { readFile } from 'node:fs/promises';
+import { UsageError } from './terminal.ts';
+
+const REASONS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'this user may not read it',
+  ERR_ENCODING_INVALID_ENCODED_DATA: 'it is not UTF-8 text. Save it as UTF-8',
+};
+
+export function readError(path: string, error: unknown): UsageError {
+  const { code = '', message } = error as NodeJS.ErrnoException;
+  return new UsageError(`Cannot read ${path}: ${REASONS[code] ?? message}.`);
+}
+
+export async function readJsonFile(path: string): Promise<unknown> {
+  let text = '';
+  try {
+    text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+    return JSON.parse(text);
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw readError(path, error);
+    // The parser's own message quotes the text, which may hold a key.
+    const position = /at position (\d+)/.exec(error.message)?.[1];
+    const where = position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : '';
+    throw new UsageError(`${path} is not valid JSON${where}. JSON allows no comments or trailing commas.`);
+  }
+}

@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { readFileSync } from 'node:fs';
+import { Command, type CommanderError } from 'commander';
+import { defineAsk } from './ask.ts';
+import { defineMock } from './mock.ts';
+import { defineParse } from './parse.ts';
+import { defineServe } from './serve.ts';
+import { EXIT, printError, UsageError } from './terminal.ts';
+import { defineToken } from './token.ts';
+
+const { version, description } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+
+// Commands load what they need when they run, so that `parse` does not wait for the server's libraries.
+const program = new Command('tokenwire')
+  .description(description)
+  .version(version)
+  .exitOverride((error: CommanderError) => process.exit(error.exitCode === 0 ? EXIT.ok : EXIT.usage));
+for (const define of [defineServe, defineAsk, defineParse, defineMock, defineToken]) define(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  printError(error instanceof Error ? error.message : String(error));
+  process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+}

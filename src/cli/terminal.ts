@@ -1,0 +1,101 @@
+import { InvalidArgumentError } from 'commander';
+import type { AnswerEvent } from '../events/events.ts';
+
+export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
+
+/** The command was called wrongly, as opposed to having failed. */
+export class UsageError extends Error {}
+
+// Everything that can move the cursor or start an escape sequence. CRLF is only a line break.
+const CONTROLS = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)/g;
+
+/** Shows control characters instead of letting the terminal obey them. */
+export function printable(text: string): string {
+  return text.replace(CONTROLS, (control) => {
+    const code = control.charCodeAt(0);
+    return code < 0x20 ? String.fromCharCode(0x2400 + code) : '\ufffd';
+  });
+}
+
+/** JSON escapes most controls, but not all. */
+export function toJson(value: unknown, indent?: number): string {
+  const escaped = (control: string): string => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(value, undefined, indent).replace(/[\x7f-\x9f]/g, escaped);
+}
+
+export function printError(message: string): void {
+  process.stderr.write(`tokenwire: ${printable(message.replace(/\s*\n\s*/g, ' '))}\n`);
+}
+
+/** Ends the process quietly once nobody reads its output, as after `| head`. */
+export function exitOnClosedPipe(): void {
+  process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE') printError(`Cannot write the output: ${error.message}`);
+    process.exit(error.code === 'EPIPE' ? EXIT.ok : EXIT.failed);
+  });
+}
+
+/** Prints an answer as it arrives. A pipe gets the exact text and nothing else; a terminal also gets the reasoning. */
+export class AnswerPrinter {
+  readonly #isTerminal = process.stdout.isTTY === true;
+  #pending = '';
+  #lastKind: string | undefined = undefined;
+  #endsLine = true;
+
+  add(event: AnswerEvent): void {
+    if (event.type === 'text' || event.type === 'refusal') this.#write('text', event.text);
+    else if (event.type === 'reasoning' && this.#isTerminal) this.#write('reasoning', event.text);
+    else if (event.type === 'tool-call') this.#write(event.id, `${event.name}(${event.arguments})`);
+  }
+
+  /** Writes what has been added. Resolves when the output can take more. */
+  async flush(): Promise<void> {
+    const text = this.#pending;
+    this.#pending = '';
+    await write(text);
+  }
+
+  async end(): Promise<void> {
+    if (!this.#endsLine) this.#pending += '\n';
+    this.#endsLine = true;
+    await this.flush();
+  }
+
+  #write(kind: string, text: string): void {
+    if (kind !== this.#lastKind && !this.#endsLine) this.#pending += '\n';
+    this.#lastKind = kind;
+    this.#endsLine = text.endsWith('\n');
+    if (!this.#isTerminal) this.#pending += text;
+    else this.#pending += kind === 'reasoning' ? dim(printable(text), process.stdout) : printable(text);
+  }
+}
+
+export function dim(text: string, stream: NodeJS.WriteStream): string {
+  return stream.hasColors?.() ? `\x1b[2m${text}\x1b[22m` : text;
+}
+
+export async function write(text: string): Promise<void> {
+  if (text !== '' && !process.stdout.write(text)) await new Promise((resolve) => process.stdout.once('drain', resolve));
+}
+
+/** A parser for a flag's value. */
+export function wholeNumber(min: number, max: number = Number.MAX_SAFE_INTEGER): (value: string) => number {
+  return (value) => {
+    if (/^\d+$/.test(value) && Number(value) >= min && Number(value) <= max) return Number(value);
+    const range = max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`;
+    throw new InvalidArgumentError(`It must be a whole number ${range}.`);
+  };
+}
+
+export function repeated(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** Says why a server could not listen, and what to do about it. */
+export function listenError(error: NodeJS.ErrnoException, host: string, port: number): Error {
+  const advice: Record<string, string> = {
+    EADDRINUSE: `Port ${port} is already in use. Stop what is using it, or choose another with --port.`,
+    EACCES: `This user may not listen on port ${port}. Choose one above 1023 with --port.`,
+  };
+  return new Error(advice[error.code ?? ''] ?? `Cannot listen on ${host}:${port} (${error.code}). Check --host.`);
+}

@@ -1,0 +1,55 @@
+import type { Answer } from '../events/answer.ts';
+import type { Failure } from '../events/stream-error.ts';
+
+// The JSON of the relay's routes. Times are milliseconds since 1970.
+
+export type RunStatus = 'running' | 'completed' | 'cancelled' | 'failed' | 'interrupted';
+
+export interface RunInfo {
+  id: string;
+  session_id: string;
+  model: string;
+  status: RunStatus;
+  /** Whole once the run has completed, and otherwise what it has stored. */
+  answer: Answer;
+  error: Failure | null;
+  created_at: number;
+  ended_at: number | null;
+}
+
+export interface SessionInfo {
+  id: string;
+  /** The start of its first question. */
+  title: string;
+  created_at: number;
+  updated_at: number;
+}
+
+export interface SessionList {
+  sessions: SessionInfo[];
+  next_cursor: string | null;
+}
+
+/** A chat message in OpenAI's form. Fields beyond these pass through. */
+export interface Message {
+  role: string;
+  content?: string | unknown[] | null;
+  tool_calls?: { id: string; type?: string; function?: { name: string; arguments: string } }[] | null;
+  tool_call_id?: string;
+}
+
+export interface HistoryMessage extends Message {
+  run_id: string;
+  /** This and the fields below are on the reply that the run made. */
+  status?: RunStatus;
+  model?: string;
+  reasoning?: string;
+  error?: Failure | null;
+}
+
+export interface SessionHistory extends SessionInfo {
+  /** The newest turns, oldest first. */
+  messages: HistoryMessage[];
+  /** For the turns before these. */
+  next_cursor: string | null;
+}

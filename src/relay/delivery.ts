@@ -1,0 +1,92 @@
+import type { StreamError } from '../events/stream-error.ts';
+import type { RunState } from '../store/records.ts';
+import type { Slice } from '../store/slices.ts';
+import type { Store } from '../store/store.ts';
+import { Chore } from './chore.ts';
+import { type Outlet, Reader } from './reader.ts';
+import type { Observer } from './types.ts';
+
+interface Audience {
+  /** The instance that writes the run, if it was running when its first reader came. */
+  owner: string | undefined;
+  readers: Set<Reader>;
+}
+
+const POLL_MS = 100;
+
+/** Brings stored events to readers: straight from this process's commits, and from other instances' journals. */
+export class Delivery {
+  readonly #store: Store;
+  readonly #ownId: () => string | undefined;
+  readonly #audiences = new Map<string, Audience>();
+  /** The last batch seen of each instance that is followed. */
+  readonly #followed = new Map<string, number>();
+  readonly #follow: Chore;
+
+  constructor(store: Store, ownId: () => string | undefined, observer: Observer) {
+    this.#store = store;
+    this.#ownId = ownId;
+    const onError = (error: unknown): void => observer.trouble("Cannot read other instances' events", error);
+    this.#follow = new Chore(POLL_MS, () => this.#readJournals(), onError);
+  }
+
+  get readerCount(): number {
+    return [...this.#audiences.values()].reduce((sum, { readers }) => sum + readers.size, 0);
+  }
+
+  readersOf(runId: string): number {
+    return this.#audiences.get(runId)?.readers.size ?? 0;
+  }
+
+  add(run: RunState, cursor: number, outlet: Outlet): Reader {
+    const owner = run.status === 'running' ? run.instanceId : undefined;
+    const audience = this.#audiences.get(run.id) ?? { owner, readers: new Set() };
+    this.#audiences.set(run.id, audience);
+    audience.owner ??= owner;
+    const reader = new Reader(run.id, cursor, this.#store.logs, outlet, () => {
+      audience.readers.delete(reader);
+      if (audience.readers.size === 0) this.#audiences.delete(run.id);
+    });
+    audience.readers.add(reader);
+    if (owner !== undefined && owner !== this.#ownId()) this.follow(owner);
+    return reader;
+  }
+
+  publish(slice: Slice): void {
+    const audience = this.#audiences.get(slice.runId);
+    if (audience !== undefined) for (const reader of audience.readers) reader.offer(slice);
+  }
+
+  /** Reads an instance's journal for as long as any of its runs has a reader here. */
+  follow(instanceId: string): void {
+    if (this.#followed.has(instanceId)) return;
+    this.#followed.set(instanceId, 0);
+    this.#follow.run();
+  }
+
+  hint(instanceId: string): void {
+    if (this.#followed.has(instanceId)) this.#follow.run();
+  }
+
+  /** Ends the readers of one instance's runs, or all readers. */
+  dismiss(error: StreamError | undefined, instanceId?: string): void {
+    for (const { owner, readers } of this.#audiences.values()) {
+      if (instanceId === undefined || owner === instanceId) for (const reader of readers) reader.end(error);
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#follow.stop();
+  }
+
+  async #readJournals(): Promise<void> {
+    for (const [instanceId, seen] of this.#followed) {
+      const tail = await this.#store.logs.tail(instanceId, seen, (runId) => this.#audiences.has(runId));
+      for (const slice of tail.slices) this.publish(slice);
+      const audiences = [...this.#audiences.values()].filter(({ owner }) => owner === instanceId);
+      if (!tail.isComplete) for (const { readers } of audiences) for (const reader of readers) reader.catchUp();
+      if (audiences.length === 0) this.#followed.delete(instanceId);
+      else this.#followed.set(instanceId, tail.batch ?? seen);
+    }
+  }
+}

@@ -1,0 +1,71 @@
+import type { Message } from '../client/relay-types.ts';
+import type { Answer } from '../events/answer.ts';
+import type { RunRecord } from '../store/records.ts';
+import type { Sessions } from '../store/sessions.ts';
+
+const REPLY_MARKER = '__REPLY_START__';
+const TURNS_PER_PAGE = 50;
+
+/** The assistant's message in a session's history: what follows the marker, if the text has one. */
+export function replyOf({ text, refusal, toolCalls }: Answer): Message & { content: string } {
+  const marker = text.indexOf(REPLY_MARKER);
+  const content = (marker === -1 ? text : text.slice(marker + REPLY_MARKER.length)) || refusal;
+  const calls = toolCalls.map(({ id, name, arguments: args }) => ({
+    id,
+    type: 'function',
+    function: { name, arguments: args || '{}' },
+  }));
+  return { role: 'assistant', content, ...(calls.length > 0 && { tool_calls: calls }) };
+}
+
+/** Splits off the instructions that open a list of messages. */
+export function splitSystem(messages: Message[]): [system: Message[], rest: Message[]] {
+  const first = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
+  return first === -1 ? [messages, []] : [messages.slice(0, first), messages.slice(first)];
+}
+
+export interface Turn {
+  userId: string;
+  sessionId: string;
+  turn: number;
+  /** Without the instructions that open them. */
+  messages: Message[];
+}
+
+/** The newest whole exchanges that fit the budget, and then the turn's own messages. */
+export async function buildPrompt(sessions: Sessions, current: Turn, budget: number): Promise<Message[]> {
+  const kept = [current.messages];
+  let keptCount = 1;
+  let room = budget;
+  let next = current.messages;
+  for await (const run of earlierTurns(sessions, current)) {
+    const messages = messagesOf(run, next);
+    if (messages.length === 0) continue;
+    room -= JSON.stringify(messages).length;
+    // A tool's result needs its call, whatever that costs.
+    const isNeeded = keptCount === kept.length && next[0]?.role === 'tool';
+    if (room < 0 && !isNeeded) break;
+    kept.push(messages);
+    if (isNeeded || messages[0]?.role !== 'tool') keptCount = kept.length;
+    next = messages;
+  }
+  return kept.slice(0, keptCount).reverse().flat();
+}
+
+async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Turn): AsyncGenerator<RunRecord, void> {
+  for (let before = turn; before > 1; ) {
+    const page = await sessions.turns(userId, sessionId, TURNS_PER_PAGE, before);
+    before = page[0]?.turn ?? 0;
+    yield* page.reverse();
+  }
+}
+
+/** A turn with no reply is left out, so that a question which the model refuses cannot spoil its session. */
+function messagesOf({ input, answer }: RunRecord, next: Message[]): Message[] {
+  if (answer === null) return [];
+  const { tool_calls: calls, ...reply } = replyOf(answer);
+  const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
+  const [, asked] = splitSystem(input);
+  if (answered.length > 0) return [...asked, { ...reply, tool_calls: answered }];
+  return reply.content === '' ? [] : [...asked, reply];
+}

@@ -1,0 +1,220 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Message } from '../client/relay-types.ts';
+import type { Answer } from '../events/answer.ts';
+import type { Admission, Idempotency } from '../store/admission.ts';
+import type { RunRecord, RunState } from '../store/records.ts';
+import type { Sessions } from '../store/sessions.ts';
+import type { Store } from '../store/store.ts';
+import { type Producer, type ProducerInput, textOf } from '../upstream/producer.ts';
+import { buildPrompt, splitSystem } from './history.ts';
+import { Instance } from './instance.ts';
+import type { Outlet, Reader } from './reader.ts';
+import { replay } from './reaper.ts';
+import { STOPPED } from './run.ts';
+import { type Limits, type Observer, Refusal } from './types.ts';
+
+export interface RunRequest extends ProducerInput {
+  /** A session that the user has not used before is started. */
+  sessionId: string | undefined;
+  model: string;
+  producer: Producer;
+  idempotency?: Idempotency;
+  requestId?: string;
+  traceId?: string;
+}
+
+export type AnsweredRun = RunRecord & { answer: Answer };
+
+const MAX_TITLE_LENGTH = 80;
+/** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
+const STOP_WAIT_MS = 3000;
+const CLOSE_GRACE_MS = 2000;
+
+/** What the doors call. Every method takes the user, and treats another user's runs and sessions as absent. */
+export class Relay {
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #instance: Instance;
+  #admitting = 0;
+  #isDraining = false;
+
+  static async start(store: Store, limits: Limits, observer: Observer): Promise<Relay> {
+    return new Relay(store, limits, await Instance.start(store, limits, observer));
+  }
+
+  private constructor(store: Store, limits: Limits, instance: Instance) {
+    this.#store = store;
+    this.#limits = limits;
+    this.#instance = instance;
+  }
+
+  get sessions(): Sessions {
+    return this.#store.sessions;
+  }
+
+  get status(): 'ready' | 'draining' | 'store_unavailable' {
+    if (this.#isDraining) return 'draining';
+    return this.#instance.isHealthy ? 'ready' : 'store_unavailable';
+  }
+
+  get load(): { runs: number; readers: number } {
+    return { runs: this.#instance.runs.size, readers: this.#instance.delivery.readerCount };
+  }
+
+  /** Starts a run, or finds the one that the same request started before. */
+  async startRun(request: RunRequest): Promise<RunState & { isNew: boolean }> {
+    this.#admitting++;
+    try {
+      const admission = await this.#admit(request);
+      if (admission.outcome === 'admitted') this.#produce(request, admission);
+      else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission);
+      return { ...admission.run, isNew: admission.outcome === 'admitted' };
+    } finally {
+      this.#admitting--;
+    }
+  }
+
+  async findRun(userId: string, runId: string): Promise<RunState> {
+    const run = this.#instance.runs.get(runId)?.state ?? (await this.#store.runs.state(runId));
+    if (run?.userId !== userId) throw new Refusal('not_found', 'There is no such run');
+    return run;
+  }
+
+  async getRun(userId: string, runId: string): Promise<AnsweredRun> {
+    const run = await this.#store.runs.get(runId);
+    if (run?.userId !== userId) throw new Refusal('not_found', 'There is no such run');
+    return this.withAnswer(run);
+  }
+
+  /** Gives a run that is under way the answer that it has stored so far. */
+  async withAnswer(run: RunRecord): Promise<AnsweredRun> {
+    return { ...run, answer: run.answer ?? (await replay(this.#store.logs, run.id)).answer.build() };
+  }
+
+  /** Refuses a cursor that cannot be read from. Call it before `read`, while a status can still be sent. */
+  async checkCursor(run: RunState, cursor: number): Promise<void> {
+    if (!run.hasLog) throw new Refusal('log_expired', "The run's events have expired. Its answer is still stored.");
+    const ownHead = this.#instance.runs.get(run.id)?.committedSeq ?? 0;
+    if (cursor > ownHead && cursor > (run.lastSeq ?? (await this.#store.logs.read(run.id, cursor))?.head ?? 0)) {
+      throw new Refusal('bad_cursor', `The run has no event ${cursor}`);
+    }
+    const { maxReadersPerRun } = this.#limits;
+    if (this.#instance.delivery.readersOf(run.id) >= maxReadersPerRun) {
+      throw new Refusal('too_many_readers', `The run has reached the limit of ${maxReadersPerRun} readers`);
+    }
+  }
+
+  /** Sends the run's events after the cursor to the outlet. Close the reader when its client leaves. */
+  read(run: RunState, cursor: number, outlet: Outlet): Reader {
+    const reader = this.#instance.delivery.add(run, cursor, outlet);
+    if (this.#instance.runs.get(run.id)?.committedSeq !== cursor) reader.catchUp();
+    return reader;
+  }
+
+  /** Stops a run on whichever instance has it, and tells whether its ending was stored in time. */
+  async stop(run: RunState, waitMs: number = STOP_WAIT_MS): Promise<boolean> {
+    if (run.status !== 'running') return true;
+    const own = this.#instance.runs.get(run.id);
+    if (own) own.stop('cancelled', STOPPED);
+    else await this.#store.runs.requestStop(run);
+    return until(waitMs, async () => (await this.#store.runs.state(run.id))?.status !== 'running');
+  }
+
+  async deleteSession(userId: string, sessionId: string): Promise<void> {
+    for (let attempt = 0; ; attempt++) {
+      const outcome = await this.#store.sessions.delete(userId, sessionId);
+      if (outcome === 'deleted') return;
+      if (outcome === 'absent') throw new Refusal('not_found', 'There is no such session');
+      // The wait covers the lease of an owner that has crashed.
+      if (attempt === 3 || !(await this.stop(outcome, this.#limits.leaseMs + STOP_WAIT_MS))) {
+        throw new Refusal('session_busy', "The session's run would not stop. Try again.", outcome.id);
+      }
+    }
+  }
+
+  /** Refuses new runs, lets those under way finish or interrupts them at the deadline, and ends all readers. */
+  async close(drainMs: number, signal?: AbortSignal): Promise<void> {
+    this.#isDraining = true;
+    const { runs, delivery } = this.#instance;
+    const isIdle = (): boolean => runs.size === 0 && this.#admitting === 0;
+    await until(drainMs, () => isIdle() || signal?.aborted === true);
+    for (const run of runs.values()) {
+      run.stop('interrupted', { code: 'interrupted', message: 'The relay shut down before the answer ended' });
+    }
+    await until(CLOSE_GRACE_MS, isIdle);
+    await this.#instance.close();
+    // They reconnect to another instance.
+    delivery.dismiss(undefined);
+    await this.#store.close();
+  }
+
+  async #admit({ user, sessionId, model, messages, idempotency }: RunRequest): Promise<Admission> {
+    const { runs } = this.#store;
+    const instanceId = this.#instance.id;
+    if (this.#isDraining || instanceId === undefined) {
+      return (idempotency && (await runs.findRepeated(user.id, idempotency))) ?? { outcome: 'fenced' };
+    }
+    const id = randomUUID();
+    const [system] = splitSystem(messages);
+    const run = { id, userId: user.id, sessionId: sessionId ?? randomUUID(), instanceId, model, idempotency, system };
+    try {
+      return await runs.admit({ ...run, input: messages, title: titleOf(messages) }, this.#limits);
+    } catch (error) {
+      this.#instance.doubtful.add(id);
+      throw error;
+    }
+  }
+
+  #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
+    const { model, messages: input, requestId, traceId, params, user, traceHeaders, producer } = request;
+    void this.#instance.own(state, { model, input, requestId, traceId })?.produce(async (emit, signal) => {
+      const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
+      const messages = [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
+      await producer({ messages, params, user, traceHeaders }, emit, signal);
+    });
+  }
+
+  #refusalOf(admission: Admission): Refusal {
+    const { maxRuns, maxRunsPerUser } = this.#limits;
+    switch (admission.outcome) {
+      case 'session_busy':
+        return new Refusal(
+          'session_busy',
+          'The session has a run under way: wait for it, or cancel it',
+          admission.run.id,
+        );
+      case 'key_reused':
+        return new Refusal('idempotency_key_reused', 'This Idempotency-Key was used with another body');
+      case 'too_many_runs':
+        return new Refusal('too_many_runs', `The relay has reached its limit of ${maxRuns} runs at once`);
+      case 'too_many_user_runs':
+        return new Refusal('too_many_runs', `You have reached the limit of ${maxRunsPerUser} runs at once`);
+      default:
+        return new Refusal(
+          'unavailable',
+          this.#isDraining ? 'This instance is shutting down' : 'This instance has no lease on its store',
+        );
+    }
+  }
+}
+
+function titleOf(messages: Message[]): string {
+  const question = messages.find(({ role }) => role === 'user');
+  const text = question
+    ? textOf(question)
+        .trimStart()
+        .slice(0, 2 * MAX_TITLE_LENGTH)
+    : '';
+  return [...text.replace(/\s+/g, ' ')].slice(0, MAX_TITLE_LENGTH).join('').trimEnd();
+}
+
+/** Polls, quickly at first, and tells whether the condition came true in time. */
+async function until(timeoutMs: number, isTrue: () => boolean | Promise<boolean>): Promise<boolean> {
+  const deadline = performance.now() + timeoutMs;
+  for (let delayMs = 5; !(await isTrue()); delayMs = Math.min(delayMs * 1.5, 100)) {
+    if (performance.now() >= deadline) return false;
+    await delay(delayMs);
+  }
+  return true;
+}

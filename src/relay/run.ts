@@ -1,0 +1,147 @@
+import { isTooDeep, MAX_NESTING } from '../dialects/engine/json.ts';
+import { AnswerBuilder } from '../events/answer.ts';
+import type { AnswerEvent, FinishEvent, StreamEvent } from '../events/events.ts';
+import { serialiseEvent } from '../events/serialise.ts';
+import { type Failure, StreamError } from '../events/stream-error.ts';
+import type { RunState } from '../store/records.ts';
+import type { RunEnding } from '../store/runs.ts';
+import type { Emit } from '../upstream/producer.ts';
+import type { Committer, Writer } from './committer.ts';
+import type { FinishedRun, Limits, Observer } from './types.ts';
+
+export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'>;
+
+export const STOPPED: Failure = { code: 'aborted', message: 'The run was stopped' };
+
+const PLAIN_FINISH: FinishEvent = {
+  type: 'finish',
+  finishReason: 'stop',
+  rawFinishReason: null,
+  usage: null,
+  sessionId: null,
+};
+
+/** One generation that this process owns: takes its producer's events, and lets exactly one ending through. */
+export class Run implements Writer {
+  readonly state: RunState;
+  readonly facts: RunFacts;
+  pending: string[] = [];
+  committedSeq = 0;
+  ending: RunEnding | undefined = undefined;
+
+  readonly #committer: Committer;
+  readonly #limits: Limits;
+  readonly #observer: Observer;
+  readonly #answer = new AnswerBuilder();
+  readonly #abort = new AbortController();
+  readonly #deadline: NodeJS.Timeout;
+  #startedAt: number | undefined = performance.now();
+  #seq = 0;
+  #size = 0;
+  #isOver = false;
+
+  constructor(state: RunState, facts: RunFacts, committer: Committer, limits: Limits, observer: Observer) {
+    this.state = state;
+    this.facts = facts;
+    this.#committer = committer;
+    this.#limits = limits;
+    this.#observer = observer;
+    const message = `The run took longer than the limit of ${limits.maxRunMs / 1000} s`;
+    this.#deadline = setTimeout(() => this.stop('failed', { code: 'timeout', message }), limits.maxRunMs);
+    this.#append({ type: 'start', runId: state.id, sessionId: state.sessionId, model: facts.model });
+  }
+
+  async produce(producer: (emit: Emit, signal: AbortSignal) => Promise<void>): Promise<void> {
+    try {
+      await producer(this.#emit, this.#abort.signal);
+      this.#emit(PLAIN_FINISH);
+    } catch (error) {
+      if (error instanceof StreamError) {
+        this.#emit({ type: 'error', error });
+      } else if (!this.#isOver) {
+        // Its message is not meant for the user.
+        this.#observer.trouble(`Run ${this.state.id} could not produce its answer`, error);
+        this.stop('failed', { code: 'provider', status: 500, message: 'The relay could not produce the answer' });
+      }
+    }
+  }
+
+  /** Ends the run with what it has so far, and closes its upstream. */
+  stop(status: RunEnding['status'], failure: Failure): void {
+    if (this.#isOver) return;
+    const error = new StreamError(failure, this.#answer.build());
+    this.#end(status, { type: 'error', error }, error.toJSON());
+  }
+
+  /** Closes the upstream without writing: the lease is lost, and whoever reaps it ends the run. */
+  abandon(): void {
+    this.#isOver = true;
+    clearTimeout(this.#deadline);
+    this.#abort.abort();
+  }
+
+  readonly #emit: Emit = (event: StreamEvent) => {
+    if (this.#isOver) return undefined;
+    if (event.type === 'finish') {
+      const { finishReason, rawFinishReason, usage } = event;
+      this.#end(
+        'completed',
+        { type: 'finish', finishReason, rawFinishReason, usage, sessionId: this.state.sessionId },
+        null,
+      );
+    } else if (event.type === 'error') {
+      this.#answer.end({ ...event.error.partial, sessionId: null });
+      this.stop('failed', event.error.toJSON());
+    } else if (event.type !== 'start' && this.#admits(event)) {
+      this.#append(event);
+    }
+    return this.#committer.backlog;
+  };
+
+  #admits(event: AnswerEvent): boolean {
+    if (event.type === 'extra' && isTooDeep(event.value)) {
+      this.stop('failed', { code: 'too_large', message: `A payload nests deeper than ${MAX_NESTING} levels` });
+      return false;
+    }
+    if (this.#startedAt !== undefined && event.type !== 'extra' && event.type !== 'node') {
+      this.#observer.firstToken(performance.now() - this.#startedAt);
+      this.#startedAt = undefined;
+    }
+    this.#size += sizeOf(event);
+    const { maxAnswerBytes } = this.#limits;
+    if (this.#size <= maxAnswerBytes) return true;
+    this.stop('failed', {
+      code: 'too_large',
+      message: `The answer is larger than the limit of ${maxAnswerBytes} bytes`,
+    });
+    return false;
+  }
+
+  #append(event: StreamEvent): void {
+    this.#answer.add(event);
+    this.#seq++;
+    this.#committer.add(this, serialiseEvent(event));
+  }
+
+  #end(status: RunEnding['status'], event: StreamEvent, error: Failure | null): void {
+    this.#append(event);
+    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer: this.#answer.build(), error };
+    this.abandon();
+  }
+}
+
+function sizeOf(event: AnswerEvent): number {
+  switch (event.type) {
+    case 'text':
+    case 'reasoning':
+    case 'refusal':
+      return Buffer.byteLength(event.text);
+    case 'tool-delta':
+      return Buffer.byteLength(event.arguments) || 1;
+    // Its pieces have been counted.
+    case 'tool-call':
+      return event.id.length + event.name.length;
+    default:
+      return JSON.stringify(event).length;
+  }
+}

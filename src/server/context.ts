@@ -1,0 +1,32 @@
+import type { HttpBindings } from '@hono/node-server';
+import type { Context, Hono } from 'hono';
+import type { Relay } from '../relay/relay.ts';
+import type { User } from '../upstream/producer.ts';
+import type { EventStreams } from './event-stream.ts';
+import type { Models } from './models.ts';
+import type { Settings } from './options.ts';
+
+export interface Trace {
+  requestId: string;
+  traceId: string;
+  /** What goes upstream. */
+  traceHeaders: Record<string, string>;
+}
+
+export interface Env {
+  Bindings: HttpBindings;
+  Variables: { trace: Trace };
+}
+
+export type App = Hono<Env>;
+export type RequestContext = Context<Env>;
+
+/** What a door has to work with. */
+export interface Services {
+  relay: Relay;
+  models: Models;
+  streams: EventStreams;
+  settings: Settings;
+  /** The request's user. A cookie counts only where `allowCookie` says so. */
+  userOf(c: RequestContext, options?: { allowCookie?: boolean }): Promise<User>;
+}

@@ -1,0 +1,58 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import { Relay } from '../relay/relay.ts';
+import { openStore } from '../store/store.ts';
+import { createApp } from './app.ts';
+import { createAuthenticator } from './auth.ts';
+import type { Services } from './context.ts';
+import { EventStreams } from './event-stream.ts';
+import { Models } from './models.ts';
+import { type RelayOptions, toSettings } from './options.ts';
+import { Telemetry } from './telemetry.ts';
+
+export interface RelayServer {
+  /** A request listener for `node:http`, Express and the like. */
+  handle(request: IncomingMessage, response: ServerResponse): void;
+  /**
+   * Refuses new runs, and waits up to `limits.drainMs` for those under way before it interrupts them. Keep sending
+   * requests to `handle` until it resolves. Calling it again ends the wait.
+   */
+  close(): Promise<void>;
+}
+
+const DEFAULT_RUNS_PER_USER = 8;
+
+/** Opens the store and starts a relay, to be mounted in a Node server. */
+export async function createRelay(options: RelayOptions = {}): Promise<RelayServer> {
+  const settings = toSettings(options);
+  const { maxRuns, drainMs, heartbeatMs } = settings.limits;
+  const hasAuth = settings.jwt !== undefined || settings.authenticate !== undefined;
+  const maxRunsPerUser = settings.limits.maxRunsPerUser ?? (hasAuth ? DEFAULT_RUNS_PER_USER : maxRuns);
+
+  const telemetry = new Telemetry(settings);
+  const relay = await Relay.start(await openStore(settings.store), { ...settings.limits, maxRunsPerUser }, telemetry);
+  const authenticate = createAuthenticator(settings, (error) => telemetry.trouble('Cannot authenticate', error));
+  const services: Services = {
+    relay,
+    settings,
+    models: new Models(settings),
+    streams: new EventStreams(heartbeatMs),
+    userOf: (c, { allowCookie } = {}) => authenticate({ request: c.env.incoming, allowCookie }),
+  };
+
+  const hurry = new AbortController();
+  let closing: Promise<void> | undefined;
+  const close = async (): Promise<void> => {
+    await relay.close(drainMs, hurry.signal);
+    services.streams.close();
+    await Promise.all([services.models.close(), telemetry.close()]);
+  };
+  return {
+    handle: getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false }),
+    close(): Promise<void> {
+      if (closing) hurry.abort();
+      closing ??= close();
+      return closing;
+    },
+  };
+}

@@ -1,0 +1,44 @@
+import type { Dispatcher } from 'undici';
+import { demoProducer } from '../upstream/demo.ts';
+import type { Producer } from '../upstream/producer.ts';
+import { createDispatcher, upstreamProducer } from '../upstream/upstream.ts';
+import { badRequest } from './http-error.ts';
+import type { Settings } from './options.ts';
+
+export interface Model {
+  name: string;
+  producer: Producer;
+  allowParams: readonly string[];
+}
+
+/** The models that clients may name. */
+export class Models {
+  readonly #models: Map<string, Model>;
+  readonly #defaultName: string;
+  readonly #dispatcher: Dispatcher = createDispatcher();
+
+  constructor({ models, defaultModel }: Settings) {
+    const configured = Object.keys(models).length > 0 ? models : { demo: demoProducer };
+    const list = Object.entries(configured).map(([name, source]): Model => {
+      if (typeof source === 'function') return { name, producer: source, allowParams: [] };
+      const producer = upstreamProducer({ ...source, model: source.model ?? name }, this.#dispatcher);
+      return { name, producer, allowParams: source.allowParams };
+    });
+    this.#models = new Map(list.map((model) => [model.name, model]));
+    this.#defaultName = defaultModel ?? (list[0] as Model).name;
+  }
+
+  get names(): string[] {
+    return [...this.#models.keys()];
+  }
+
+  find(name: string | null | undefined): Model {
+    const model = this.#models.get(name ?? this.#defaultName);
+    if (model === undefined) throw badRequest('model', `must be one of: ${this.names.join(', ')}`);
+    return model;
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+}

@@ -1,0 +1,46 @@
+import type { RawBuilder } from 'kysely';
+import type { RunStatus } from '../client/relay-types.ts';
+import type { Db } from './schema.ts';
+
+export interface EndingRow {
+  runId: string;
+  status: RunStatus;
+  lastSeq: number;
+  answer: string;
+  error: string | null;
+}
+
+/** One commit of one instance. Batches count up from 1, and a repeated one changes nothing. */
+export interface Append {
+  instanceId: string;
+  batch: number;
+  leaseMs: number;
+  entries: string;
+  endings: EndingRow[];
+}
+
+/** `runs` orders admissions and revocations, and `logs` orders the moving and deleting of events. */
+export type Lock = 'runs' | 'logs';
+
+/** A hint to other instances. It may be lost, so each is backed by polling. */
+export interface Hint {
+  kind: 'journal' | 'stop';
+  instanceId: string;
+}
+
+/** What differs between SQLite and PostgreSQL. */
+export interface Backend {
+  readonly db: Db;
+  readonly now: RawBuilder<number>;
+  /** In one atomic step: renews the lease, and only if it was still held, writes. False means fenced. */
+  append(append: Append): Promise<boolean>;
+  /** A transaction that holds these locks against all instances. */
+  exclusively<T>(locks: Lock[], work: (db: Db) => Promise<T>): Promise<T>;
+  /** A transaction that reads one unchanging state. */
+  snapshot<T>(work: (db: Db) => Promise<T>): Promise<T>;
+  hint(hint: Hint): Promise<void>;
+  onHint(listener: (hint: Hint) => void): void;
+  /** Removes what deleted rows have left in the database's files, as far as it can. */
+  scrub(): Promise<void>;
+  close(): Promise<void>;
+}

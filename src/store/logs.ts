@@ -1,0 +1,149 @@
+import { sql } from 'kysely';
+import type { Backend } from './backend.ts';
+import { type Db, HAS_LOG } from './schema.ts';
+import { cutSlice, lastSeqOf, packEvents, type Slice, unpackJournal, unpackSegment } from './slices.ts';
+
+/** A page is at most this many segments of about this size, which bounds what a slow reader holds. */
+const SEGMENT_SIZE = 16 * 1024;
+const SEGMENTS_PER_PAGE = 16;
+const ROWS_PER_STATEMENT = 500;
+
+export interface LogPage extends Slice {
+  /** The last sequence number stored. For a run under way, a lower bound that exceeds this page if more follows. */
+  head: number;
+  hasEnded: boolean;
+}
+
+/** What an instance has committed after some batch. */
+export interface JournalTail {
+  /** The instance's last batch, or undefined once its lease is gone. */
+  batch: number | undefined;
+  /** False if some batches have already left the journal. */
+  isComplete: boolean;
+  slices: Slice[];
+}
+
+/** The events of runs, which lie in the journal for a second or two and in segments after that. */
+export class Logs {
+  readonly #backend: Backend;
+
+  constructor(backend: Backend) {
+    this.#backend = backend;
+  }
+
+  /** The events after a cursor, or undefined if the run or its log is gone. */
+  read(runId: string, after: number): Promise<LogPage | undefined> {
+    return this.#backend.snapshot(async (db) => {
+      const run = await db
+        .selectFrom('tw_runs')
+        .select(['instance_id', 'last_seq'])
+        .where('id', '=', runId)
+        .where(HAS_LOG)
+        .executeTakeFirst();
+      if (run === undefined) return undefined;
+
+      // From the segment that holds the cursor itself, so that a cursor beyond the log is noticed.
+      const segments = await db
+        .selectFrom('tw_segments')
+        .select(['last_seq', 'events'])
+        .where('run_id', '=', runId)
+        .where('last_seq', '>=', after)
+        .orderBy('last_seq')
+        .limit(SEGMENTS_PER_PAGE)
+        .execute();
+      const slices = segments.map((segment) => unpackSegment(runId, segment.last_seq, segment.events));
+      const mayHaveMore = segments.length === SEGMENTS_PER_PAGE;
+      if (!mayHaveMore && segments.at(-1)?.last_seq !== run.last_seq) {
+        const rows = await db
+          .selectFrom('tw_journal')
+          .select('entries')
+          .where('instance_id', '=', run.instance_id)
+          .where('entries', 'like', `%${runId}%`)
+          .orderBy('batch')
+          .execute();
+        slices.push(...unpackJournal(rows, (id) => id === runId).values());
+      }
+
+      const events = slices.flatMap((slice) => slice.events.slice(Math.max(after + 1 - slice.firstSeq, 0)));
+      const stored = Math.max(0, ...slices.map(lastSeqOf));
+      const all = { runId, firstSeq: after + 1, events };
+      const [page = all] = cutSlice(all, SEGMENT_SIZE * SEGMENTS_PER_PAGE);
+      return { ...page, head: run.last_seq ?? stored + Number(mayHaveMore), hasEnded: run.last_seq !== null };
+    });
+  }
+
+  /** All events stored so far, a page at a time. */
+  async *pages(runId: string): AsyncGenerator<LogPage, void> {
+    let page = await this.read(runId, 0);
+    while (page !== undefined && page.events.length > 0) {
+      yield page;
+      page = lastSeqOf(page) < page.head ? await this.read(runId, lastSeqOf(page)) : undefined;
+    }
+  }
+
+  /** One statement, because readers on other instances wait on it for every token. */
+  async tail(instanceId: string, afterBatch: number, isWanted: (runId: string) => boolean): Promise<JournalTail> {
+    const joined = await this.#backend.db
+      .selectFrom('tw_instances as instance')
+      .leftJoin('tw_journal as journal', (join) =>
+        join.onRef('journal.instance_id', '=', 'instance.id').on('journal.batch', '>', afterBatch),
+      )
+      .select(['instance.batch', 'journal.entries'])
+      .where('instance.id', '=', instanceId)
+      .orderBy('journal.batch')
+      .execute();
+    const batch = joined[0]?.batch;
+    const rows = joined.filter((row): row is { batch: number; entries: string } => row.entries !== null);
+    return {
+      batch,
+      isComplete: batch === afterBatch + rows.length,
+      slices: [...unpackJournal(rows, isWanted).values()],
+    };
+  }
+
+  /** Moves an instance's journal into segments, up to and including a batch. */
+  compact(instanceId: string, throughBatch: number = Number.MAX_SAFE_INTEGER): Promise<void> {
+    return this.#backend.exclusively(['logs'], (db) => compactJournal(db, instanceId, throughBatch));
+  }
+
+  /** Deletes some of the logs of runs that ended so long ago, and tells whether more may be due. */
+  expire(ageMs: number): Promise<boolean> {
+    return this.#backend.exclusively(['logs'], async (db) => {
+      const due = await db
+        .selectFrom('tw_runs')
+        .select(['id', 'instance_id'])
+        .where(HAS_LOG)
+        .where('ended_at', '<', sql<number>`(select ${this.#backend.now}) - ${ageMs}`)
+        .limit(100)
+        .execute();
+      if (due.length === 0) return false;
+      const ids = due.map(({ id }) => id);
+      await compactJournalsOf(db, due);
+      await db.deleteFrom('tw_segments').where('run_id', 'in', ids).execute();
+      await db.updateTable('tw_runs').set({ has_log: 0 }).where('id', 'in', ids).execute();
+      return true;
+    });
+  }
+}
+
+/** Before events are deleted, they must all be in segments: a journal row holds other runs' events too. */
+export async function compactJournalsOf(db: Db, runs: { instance_id: string }[]): Promise<void> {
+  for (const instanceId of new Set(runs.map((run) => run.instance_id))) {
+    await compactJournal(db, instanceId, Number.MAX_SAFE_INTEGER);
+  }
+}
+
+async function compactJournal(db: Db, instanceId: string, throughBatch: number): Promise<void> {
+  const rows = await db
+    .deleteFrom('tw_journal')
+    .where('instance_id', '=', instanceId)
+    .where('batch', '<=', throughBatch)
+    .returning(['batch', 'entries'])
+    .execute();
+  rows.sort((a, b) => a.batch - b.batch);
+  const segments = [...unpackJournal(rows, () => true).values()]
+    .flatMap((slice) => [...cutSlice(slice, SEGMENT_SIZE)])
+    .map((slice) => ({ run_id: slice.runId, last_seq: lastSeqOf(slice), events: packEvents(slice.events) }));
+  while (segments.length > 0)
+    await db.insertInto('tw_segments').values(segments.splice(0, ROWS_PER_STATEMENT)).execute();
+}

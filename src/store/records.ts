@@ -1,0 +1,53 @@
+import type { Message, RunStatus } from '../client/relay-types.ts';
+import type { Answer } from '../events/answer.ts';
+import type { Failure } from '../events/stream-error.ts';
+import type { Tables } from './schema.ts';
+
+/** A run without its text. */
+export interface RunState {
+  id: string;
+  userId: string;
+  sessionId: string;
+  instanceId: string;
+  status: RunStatus;
+  lastSeq: number | null;
+  hasLog: boolean;
+}
+
+export interface RunRecord extends RunState {
+  turn: number;
+  model: string;
+  createdAt: number;
+  endedAt: number | null;
+  input: Message[];
+  /** Null until the run has ended. */
+  answer: Answer | null;
+  error: Failure | null;
+}
+
+export const STATE_COLUMNS = ['id', 'user_id', 'session_id', 'instance_id', 'status', 'last_seq', 'has_log'] as const;
+
+export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[number]>): RunState {
+  return {
+    id: row.id,
+    userId: row.user_id,
+    sessionId: row.session_id,
+    instanceId: row.instance_id,
+    status: row.status,
+    lastSeq: row.last_seq,
+    hasLog: row.has_log === 1,
+  };
+}
+
+export function toRunRecord(row: Tables['tw_runs']): RunRecord {
+  return {
+    ...toRunState(row),
+    turn: row.turn,
+    model: row.model,
+    createdAt: row.created_at,
+    endedAt: row.ended_at,
+    input: JSON.parse(row.input),
+    answer: JSON.parse(row.answer ?? 'null'),
+    error: JSON.parse(row.error ?? 'null'),
+  };
+}

@@ -1,0 +1,116 @@
+import { sql } from 'kysely';
+import type { RunStatus } from '../client/relay-types.ts';
+import type { Answer } from '../events/answer.ts';
+import type { Failure } from '../events/stream-error.ts';
+import { type Admission, admit, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
+import type { Backend, EndingRow } from './backend.ts';
+import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
+import { IS_RUNNING } from './schema.ts';
+import { packJournal, type Slice } from './slices.ts';
+
+export interface RunEnding {
+  runId: string;
+  status: Exclude<RunStatus, 'running'>;
+  lastSeq: number;
+  answer: Answer;
+  error: Failure | null;
+}
+
+export interface Commit {
+  instanceId: string;
+  batch: number;
+  leaseMs: number;
+  slices: Slice[];
+  endings: RunEnding[];
+}
+
+/** A run's row, from admission to its one ending. */
+export class Runs {
+  readonly #backend: Backend;
+
+  constructor(backend: Backend) {
+    this.#backend = backend;
+  }
+
+  admit(run: NewRun, limits: RunLimits): Promise<Admission> {
+    return this.#backend.exclusively(['runs'], (db) => admit(db, this.#backend.now, run, limits));
+  }
+
+  findRepeated(userId: string, idempotency: Idempotency): Promise<Admission | undefined> {
+    return findRepeated(this.#backend.db, userId, idempotency);
+  }
+
+  /** Stores events and endings together, or nothing. False means that the lease is gone. Safe to repeat. */
+  commit({ instanceId, batch, leaseMs, slices, endings }: Commit): Promise<boolean> {
+    return this.#backend.append({
+      instanceId,
+      batch,
+      leaseMs,
+      entries: packJournal(slices),
+      endings: endings.map(toRow),
+    });
+  }
+
+  async state(id: string): Promise<RunState | undefined> {
+    const row = await this.#backend.db
+      .selectFrom('tw_runs')
+      .select(STATE_COLUMNS)
+      .where('id', '=', id)
+      .executeTakeFirst();
+    return row && toRunState(row);
+  }
+
+  async get(id: string): Promise<RunRecord | undefined> {
+    const row = await this.#backend.db.selectFrom('tw_runs').selectAll().where('id', '=', id).executeTakeFirst();
+    return row && toRunRecord(row);
+  }
+
+  async requestStop({ id, instanceId }: RunState): Promise<void> {
+    await this.#backend.db
+      .updateTable('tw_runs')
+      .set({ stop_requested: 1 })
+      .where('id', '=', id)
+      .where(IS_RUNNING)
+      .execute();
+    await this.#backend.hint({ kind: 'stop', instanceId });
+  }
+
+  /** The ids of an instance's running runs: all, or those that were asked to stop. */
+  async runningOn(instanceId: string, which: 'all' | 'stopped'): Promise<string[]> {
+    const rows = await this.#backend.db
+      .selectFrom('tw_runs')
+      .select('id')
+      .where(IS_RUNNING)
+      .where('instance_id', '=', instanceId)
+      .$if(which === 'stopped', (query) => query.where('stop_requested', '=', 1))
+      .execute();
+    return rows.map(({ id }) => id);
+  }
+
+  /** Ends a run whose owner is fenced and whose journal is compacted. False if another instance got there first. */
+  closeOut(ending: RunEnding, lastEvent: string): Promise<boolean> {
+    const { runId, status, lastSeq, answer, error } = toRow(ending);
+    return this.#backend.exclusively(['logs'], async (db) => {
+      const { numUpdatedRows } = await db
+        .updateTable('tw_runs')
+        .set({
+          status,
+          last_seq: lastSeq,
+          answer,
+          error,
+          size: sql`size + ${answer.length}`,
+          ended_at: this.#backend.now,
+        })
+        .where('id', '=', runId)
+        .where(IS_RUNNING)
+        .executeTakeFirstOrThrow();
+      if (numUpdatedRows === 0n) return false;
+      await db.insertInto('tw_segments').values({ run_id: runId, last_seq: lastSeq, events: lastEvent }).execute();
+      return true;
+    });
+  }
+}
+
+function toRow({ answer, error, ...rest }: RunEnding): EndingRow {
+  return { ...rest, answer: JSON.stringify(answer), error: error && JSON.stringify(error) };
+}

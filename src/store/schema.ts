@@ -1,0 +1,91 @@
+import { type Kysely, sql } from 'kysely';
+import type { RunStatus } from '../client/relay-types.ts';
+
+/**
+ * Times are milliseconds by the database's clock. All text from users and models is stored as JSON, whose escapes
+ * carry the NULs and lone surrogates that PostgreSQL refuses.
+ */
+export interface Tables {
+  tw_schema: { version: number };
+  /** A row is a lease. Deleting it fences the process that held it. */
+  tw_instances: { id: string; lease_until: number; batch: number };
+  tw_sessions: {
+    user_id: string;
+    id: string;
+    title: string;
+    system: string;
+    turns: number;
+    created_at: number;
+    updated_at: number;
+  };
+  /** A run is also a turn of its session's history. */
+  tw_runs: {
+    id: string;
+    user_id: string;
+    session_id: string;
+    turn: number;
+    instance_id: string;
+    model: string;
+    status: RunStatus;
+    stop_requested: number;
+    idempotency_key: string | null;
+    request_hash: string | null;
+    last_seq: number | null;
+    has_log: number;
+    /** The length of `input` and `answer`, so that a page can be sized before it is read. */
+    size: number;
+    created_at: number;
+    ended_at: number | null;
+    error: string | null;
+    input: string;
+    answer: string | null;
+  };
+  /** One row for each commit, with the new events of all the instance's runs. */
+  tw_journal: { instance_id: string; batch: number; entries: string };
+  /** The same events, moved here by run. */
+  tw_segments: { run_id: string; last_seq: number; events: string };
+}
+
+export type Db = Kysely<Tables>;
+
+/** Each entry takes the store one version up. Released entries never change: add one. */
+const MIGRATIONS: readonly (readonly string[])[] = [
+  [
+    'create table tw_instances (id text primary key, lease_until bigint not null, batch bigint not null)',
+    `create table tw_sessions (
+      user_id text not null, id text not null, title text not null, system text not null, turns integer not null,
+      created_at bigint not null, updated_at bigint not null, primary key (user_id, id))`,
+    'create index tw_sessions_recent on tw_sessions (user_id, updated_at, id)',
+    `create table tw_runs (
+      id text primary key, user_id text not null, session_id text not null, turn integer not null,
+      instance_id text not null, model text not null, status text not null, stop_requested integer not null,
+      idempotency_key text, request_hash text, last_seq bigint, has_log integer not null, size bigint not null,
+      created_at bigint not null, ended_at bigint, error text, input text not null, answer text)`,
+    'create unique index tw_runs_turn on tw_runs (user_id, session_id, turn)',
+    "create unique index tw_runs_running on tw_runs (user_id, session_id) where status = 'running'",
+    "create index tw_runs_owner on tw_runs (instance_id, stop_requested) where status = 'running'",
+    'create unique index tw_runs_key on tw_runs (user_id, idempotency_key) where idempotency_key is not null',
+    'create index tw_runs_expiry on tw_runs (ended_at) where has_log = 1',
+    `create table tw_journal (
+      instance_id text not null, batch bigint not null, entries text not null, primary key (instance_id, batch))`,
+    `create table tw_segments (
+      run_id text not null, last_seq bigint not null, events text not null, primary key (run_id, last_seq))`,
+  ],
+];
+
+/** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */
+export async function migrate(db: Db): Promise<void> {
+  await sql`create table if not exists tw_schema (version integer not null)`.execute(db);
+  const { version = 0 } = (await db.selectFrom('tw_schema').select('version').executeTakeFirst()) ?? {};
+  if (version > MIGRATIONS.length) {
+    throw new Error(`it has format version ${version}, and this release reads up to ${MIGRATIONS.length}`);
+  }
+  for (const statement of MIGRATIONS.slice(version).flat()) await sql.raw(statement).execute(db);
+  // Written even when unchanged, so that a read-only store is refused at the start and not at the first run.
+  await db.deleteFrom('tw_schema').execute();
+  await db.insertInto('tw_schema').values({ version: MIGRATIONS.length }).execute();
+}
+
+/** Inline, because SQLite uses a partial index only when it sees the same literal. */
+export const IS_RUNNING = sql<boolean>`status = 'running'`;
+export const HAS_LOG = sql<boolean>`has_log = 1`;

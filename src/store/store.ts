@@ -1,0 +1,53 @@
+import type { Backend, Hint } from './backend.ts';
+import { Leases } from './leases.ts';
+import { Logs } from './logs.ts';
+import { Runs } from './runs.ts';
+import { migrate } from './schema.ts';
+import { Sessions } from './sessions.ts';
+
+export interface Store {
+  readonly leases: Leases;
+  readonly runs: Runs;
+  readonly logs: Logs;
+  readonly sessions: Sessions;
+  onHint(listener: (hint: Hint) => void): void;
+  close(): Promise<void>;
+}
+
+/** Opens a SQLite file or a `postgres://` URL, and creates or migrates its tables. */
+export async function openStore(location: string): Promise<Store> {
+  const isPostgres = /^postgres(?:ql)?:\/\//.test(location);
+  if (!isPostgres && /^\w[\w+.-]+:\/\//.test(location)) {
+    throw new Error('The store must be a path to a SQLite file, or a postgres:// URL.');
+  }
+  let backend: Backend | undefined;
+  try {
+    backend = isPostgres
+      ? (await import('./postgres.ts')).openPostgres(location)
+      : (await import('./sqlite.ts')).openSqlite(location);
+    await backend.exclusively(['runs', 'logs'], migrate);
+  } catch (cause) {
+    await backend?.close();
+    // A URL may hold a password, so it is not repeated.
+    const [what, fix] = isPostgres
+      ? ['the PostgreSQL store', 'Check the URL, and that the server is up and lets this user create tables']
+      : [`the store ${location}`, 'Give --store a file in an existing folder that this user can write'];
+    const reason = describeStoreError(cause);
+    const advice = reason.includes('format version') ? 'Upgrade tokenwire' : fix;
+    throw new Error(`Cannot open ${what}: ${reason}. ${advice}.`, { cause });
+  }
+  return {
+    leases: new Leases(backend),
+    runs: new Runs(backend),
+    logs: new Logs(backend),
+    sessions: new Sessions(backend),
+    onHint: backend.onHint,
+    close: backend.close,
+  };
+}
+
+/** The message alone: a driver's other fields may quote the row that failed. */
+export function describeStoreError(error: unknown): string {
+  const { message, code } = error as NodeJS.ErrnoException;
+  return (message || code || 'unknown error').split('\n')[0] as string;
+}

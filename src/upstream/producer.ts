@@ -1,0 +1,35 @@
+import type { Message } from '../client/relay-types.ts';
+import type { StreamEvent } from '../events/events.ts';
+
+export interface User {
+  id: string;
+  name?: string;
+}
+
+export interface ProducerInput {
+  /** The session's history, then the new messages. */
+  messages: Message[];
+  /** The request's own settings, such as `temperature` and `tools`. */
+  params: Record<string, unknown>;
+  user: User;
+  /** The tracing headers to pass upstream. */
+  traceHeaders: Record<string, string>;
+}
+
+/** Returns a promise when the store has fallen behind: produce no more until it resolves. */
+export type Emit = (event: StreamEvent) => Promise<void> | undefined;
+
+/**
+ * Makes one run's events. It ends the run by emitting `finish` or `error`, or else by returning or throwing.
+ * The signal aborts when the run has ended for any other reason.
+ */
+export type Producer = (input: ProducerInput, emit: Emit, signal: AbortSignal) => Promise<void>;
+
+/** The text of a message, without its images and other parts. */
+export function textOf({ content }: Message): string {
+  if (!Array.isArray(content)) return content ?? '';
+  return content
+    .map((part) => (part as { text?: unknown } | null)?.text)
+    .filter((text) => typeof text === 'string')
+    .join('\n');
+}

@@ -1,0 +1,96 @@
+import { Agent, type Dispatcher } from 'undici';
+import { sleep } from '../client/abort.ts';
+import { secretsOf } from '../client/secrets.ts';
+import type { ThinkTags } from '../dialects/engine/think-tags.ts';
+import { StreamError } from '../events/stream-error.ts';
+import { exchange } from './exchange.ts';
+import type { Emit, Producer } from './producer.ts';
+
+export interface Upstream {
+  /** An OpenAI-style base URL. */
+  url: string;
+  /** The upstream's name for the model. */
+  model: string;
+  apiKey?: string;
+  headers?: Record<string, string>;
+  /** Defaults for the request's body. */
+  params?: Record<string, unknown>;
+  thinkTags?: ThinkTags;
+  idleTimeoutMs?: number;
+}
+
+/** The first retry is at once: it is usually for a pooled connection that the server had closed. */
+const RETRY_DELAYS_MS = [0, 250, 1000];
+const MAX_RETRY_AFTER_MS = 10_000;
+
+export function createDispatcher(): Dispatcher {
+  // The reader keeps its own time, and undici's limits of 300 s would overrule a longer one.
+  return new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+}
+
+export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Producer {
+  const url = new URL(upstream.url);
+  url.pathname = url.pathname.replace(/(?:\/chat\/completions)?\/*$/, '/chat/completions');
+  const ownHeaders = {
+    'content-type': 'application/json',
+    accept: 'text/event-stream',
+    ...(upstream.apiKey && { authorization: `Bearer ${upstream.apiKey}` }),
+    ...upstream.headers,
+  };
+  const secrets = [...secretsOf(url, Object.entries(ownHeaders)), url.origin, url.host];
+  const { model, thinkTags, idleTimeoutMs } = upstream;
+
+  return async ({ messages, params, traceHeaders }, emit, signal) => {
+    const fields = {
+      stream_options: { include_usage: true },
+      ...upstream.params,
+      ...params,
+      model,
+      messages,
+      stream: true,
+    };
+    // A null takes out a default that the upstream refuses.
+    const body = JSON.stringify(Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)));
+    const headers = { ...traceHeaders, ...ownHeaders };
+    const request = { url, headers, body, secrets, signal, thinkTags, idleTimeoutMs };
+    // Code 5951 fails the run, but what was stored stays.
+    const emitKept: Emit = (event) => (event.type === 'replace' ? undefined : emit(event));
+    for (let attempt = 0; ; attempt++) {
+      const last = await exchange(dispatcher, request, emitKept);
+      const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
+      if (delayMs === undefined) {
+        void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
+        return;
+      }
+      await sleep(delayMs, signal);
+    }
+  };
+}
+
+/** Only where no generation can have begun. After a timeout, one may already be billed. */
+function retryDelay({ code, status, retryAfterMs = 0 }: StreamError, attempt: number): number | undefined {
+  if (code === 'network') return RETRY_DELAYS_MS[attempt];
+  const isBusy = code === 'rate_limited' || (code === 'provider' && status === 503);
+  const delayMs = isBusy && retryAfterMs <= MAX_RETRY_AFTER_MS ? RETRY_DELAYS_MS[attempt + 1] : undefined;
+  return delayMs && Math.max(delayMs * (0.5 + Math.random()), retryAfterMs);
+}
+
+/** Rewords the failures that the relay's operator must fix, and not its user. */
+function explain(error: StreamError): StreamError {
+  const reworded = (fields: Partial<StreamError>): StreamError =>
+    new StreamError({ ...error.toJSON(), ...fields }, error.partial);
+  if (error.code === 'unauthorized') {
+    // As a 401, this would log the user out.
+    const message =
+      "The upstream refused the relay's key. Set the right one in TOKENWIRE_UPSTREAM_KEY or the model's apiKey.";
+    return reworded({ code: 'provider', status: 502, providerCode: 'upstream_unauthorized', message });
+  }
+  if (error.code === 'network') {
+    const message = `${error.message.replace('the server', 'the upstream')}. Check that it is running, and the relay's --upstream URL.`;
+    return reworded({ status: 502, message });
+  }
+  if (error.status === 404 && error.message.startsWith('HTTP 404')) {
+    return reworded({ message: `${error.message}. Check the relay's --upstream URL, which usually ends in /v1.` });
+  }
+  return error;
+}
