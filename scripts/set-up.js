@@ -4,7 +4,8 @@ import { statSync } from 'node:fs';
 import { join } from 'node:path';
 
 const modifiedAt = (...path) => statSync(join(...path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-const isStale = (folder) => modifiedAt(folder, 'node_modules/.package-lock.json') < modifiedAt(folder, 'package-lock.json');
+const isStale = (folder) =>
+  modifiedAt(folder, 'node_modules/.package-lock.json') < modifiedAt(folder, 'package-lock.json');
 const run = (command, cwd) => execSync(command, { cwd, stdio: ['ignore', 2, 2] });
 
 // Installing the package builds it too.

@@ -1,0 +1,115 @@
+import { expect, test } from 'vitest';
+import { AnswerBuilder } from '../../src/events/answer.ts';
+import { openStore } from '../../src/store/store.ts';
+import { later, until } from '../support/processes.js';
+import { seededRandom } from '../support/streams.ts';
+
+const LIMITS = { maxRuns: 100, maxRunsPerUser: 100 };
+const LEASE_MS = 60_000;
+
+/** What every store must do. `newLocation` gives an empty one. */
+export function testStore(newLocation) {
+  async function open(location?) {
+    const store = await openStore(location ?? (await newLocation()));
+    later(store.close);
+    let batch = 0;
+    return {
+      ...store,
+      admit: (id, fields = {}, limits = LIMITS) =>
+        store.runs.admit(
+          { id, userId: 'u', sessionId: id, instanceId: 'i', model: 'm', input: [], title: '', system: [], ...fields },
+          limits,
+        ),
+      commit: (slices, endings = [], number = ++batch) =>
+        store.runs.commit({ instanceId: 'i', batch: number, leaseMs: LEASE_MS, slices, endings }),
+      async all(runId) {
+        const events = [];
+        for await (const page of store.logs.pages(runId)) events.push(...page.events);
+        return events;
+      },
+    };
+  }
+
+  async function withRun(leaseMs = LEASE_MS) {
+    const store = await open();
+    await store.leases.take('i', leaseMs);
+    await store.admit('r');
+    return store;
+  }
+
+  const slice = (firstSeq, ...events) => ({ runId: 'r', firstSeq, events });
+  const ending = (lastSeq) => ({
+    runId: 'r',
+    status: 'completed',
+    lastSeq,
+    answer: new AnswerBuilder().build(),
+    error: null,
+  });
+
+  test('reads a log from any cursor, wherever compaction has left its events', async () => {
+    const store = await withRun();
+    await store.admit('other');
+    const random = seededRandom(3);
+    const logs = { r: [], other: [] };
+    for (let batch = 1; batch <= 80; batch++) {
+      const slices = Object.entries(logs).map(([runId, log]) => {
+        const events = Array.from({ length: 1 + random(4) }, () =>
+          JSON.stringify(`r ${random(99)}\t\n${'汉'.repeat(random(6000))}`),
+        );
+        return { runId, firstSeq: log.push(...events) - events.length + 1, events };
+      });
+      await store.commit(slices);
+      if (random(3) === 0) await store.logs.compact('i', batch - random(3));
+      const after = random(logs.r.length + 1);
+      const page = await store.logs.read('r', after);
+      expect(page.events).toEqual(logs.r.slice(after, after + Math.max(page.events.length, 1)));
+      expect(page.head > after + page.events.length || page.head === logs.r.length).toBe(true);
+      expect(page.events.join('').length).toBeLessThan(300_000);
+    }
+    expect([await store.all('r'), await store.all('other')]).toEqual([logs.r, logs.other]);
+  });
+
+  test('takes a repeated commit once', async () => {
+    const store = await withRun();
+    for (let tries = 0; tries < 2; tries++) expect(await store.commit([slice(1, '1', '2')], [ending(2)], 1)).toBe(true);
+    expect(await store.all('r')).toEqual(['1', '2']);
+    expect(await store.runs.state('r')).toMatchObject({ status: 'completed', lastSeq: 2 });
+  });
+
+  test('fences an instance whose lease was revoked, and lets its run be closed out once', async () => {
+    const store = await withRun(1);
+    expect(await until(async () => (await store.leases.revokeLapsed())[0], 'the lease to lapse')).toBe('i');
+    expect(await store.commit([slice(1, '1')], [ending(1)])).toBe(false);
+    expect(await store.leases.renew('i', LEASE_MS)).toBe(false);
+    expect(await store.admit('late')).toEqual({ outcome: 'fenced' });
+    expect(await Promise.all([1, 2].map(() => store.runs.closeOut(ending(1), '"end"')))).toEqual([true, false]);
+    expect([await store.all('r'), await store.leases.revokeLapsed()]).toEqual([['"end"'], []]);
+  });
+
+  test('counts only leased runs against the limits', async () => {
+    const store = await withRun(-1);
+    await store.leases.take('j', LEASE_MS);
+    const admit = async (id, userId) =>
+      (await store.admit(id, { instanceId: 'j', userId }, { maxRuns: 2, maxRunsPerUser: 1 })).outcome;
+    const outcomes = [await admit('a', 'u'), await admit('b', 'u'), await admit('c', 'v'), await admit('d', 'w')];
+    expect(outcomes).toEqual(['admitted', 'too_many_user_runs', 'admitted', 'too_many_runs']);
+  });
+
+  test('tells a follower when batches have left the journal', async () => {
+    const store = await withRun();
+    for (const seq of [1, 2, 3]) await store.commit([slice(seq, `${seq}`)]);
+    await store.logs.compact('i', 1);
+    const tail = (after) => store.logs.tail('i', after, () => true);
+    expect(await tail(1)).toEqual({ batch: 3, isComplete: true, slices: [slice(2, '2', '3')] });
+    expect([(await tail(0)).isComplete, (await tail(3)).isComplete]).toEqual([false, true]);
+  });
+
+  test('opens again with what it held', async () => {
+    const location = await newLocation();
+    const first = await open(location);
+    await first.leases.take('i', LEASE_MS);
+    await first.admit('r');
+    await first.commit([slice(1, '1')]);
+    expect(await (await open(location)).all('r')).toEqual(['1']);
+  });
+}
