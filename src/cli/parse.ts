@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { type Command, Option } from 'commander';
 import { ResponseReader } from '../client/response-reader.ts';
 import { DIALECT_NAMES, type DialectName } from '../dialects/registry.ts';
@@ -63,20 +64,18 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
     lines = '';
   };
 
-  // The decoder would put U+FFFD for each bad byte, and a capture saved as GBK would pass for an answer.
-  const utf8 = new TextDecoder('utf-8', { fatal: true });
   let bytes = 0;
+  const utf8 = new TextDecoder('utf-8', { fatal: true });
   reader.head(head);
   for await (const chunk of body) {
-    try {
-      utf8.decode(chunk, { stream: true });
-    } catch {
-      const isGzip = bytes === 0 && chunk[0] === 0x1f;
-      const message = `The capture is not UTF-8 text: ${isGzip ? 'it is gzip, so decompress it' : 'convert it from UTF-16 or GBK to UTF-8'}`;
-      reader.decoder.fail({ code: 'malformed', message, line: undefined });
+    const valid = validLines(chunk, utf8);
+    reader.body(valid);
+    if (valid !== chunk) {
+      const fix = bytes === 0 && chunk[0] === 0x1f ? 'it is gzip, so decompress it' : 'convert it from UTF-16 or GBK';
+      const line = (reader.decoder.line ?? 0) + 1;
+      reader.decoder.fail({ code: 'malformed', message: `The capture is not UTF-8 text: ${fix}`, line });
     }
     bytes += chunk.length;
-    reader.body(chunk);
     await flush();
     if (reader.hasEnded) break;
   }
@@ -94,6 +93,26 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
   const where = error.line === undefined ? '' : `line ${error.line + headLines}: `;
   printError(`${where}${error.message} (${error.code}${head.status === 200 ? '' : `, HTTP ${head.status}`})`);
   process.exitCode = EXIT.failed;
+}
+
+/** The chunk, or its lines before the first that is not UTF-8. Decoded as it is, GBK would pass for an answer. */
+function validLines(chunk: Buffer, utf8: TextDecoder): Buffer {
+  try {
+    utf8.decode(chunk, { stream: true });
+    return chunk;
+  } catch {
+    // The chunk may begin inside a character.
+    let start = chunk.findIndex((byte, at) => at === 3 || (byte & 0xc0) !== 0x80);
+    let valid = 0;
+    for (
+      let end = chunk.indexOf(10);
+      end !== -1 && isUtf8(chunk.subarray(start, end));
+      end = chunk.indexOf(10, start)
+    ) {
+      start = valid = end + 1;
+    }
+    return chunk.subarray(0, valid);
+  }
 }
 
 function statsOf(

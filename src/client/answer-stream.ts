@@ -37,6 +37,7 @@ export class EventQueue<Feed extends EventFeed>
   readonly feed: Feed;
   #events: StreamEvent[] = [];
   #taken = 0;
+  #isIterated = false;
   #last: StreamEvent | undefined = undefined;
   readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
   #ended: Promise<void> | undefined = undefined;
@@ -47,6 +48,8 @@ export class EventQueue<Feed extends EventFeed>
   }
 
   push(event: StreamEvent): void {
+    // Extras are no part of the answer, so nothing limits what they would add up to here.
+    if (event.type === 'extra' && this.#ended !== undefined && !this.#isIterated) return;
     this.#events.push(event);
     if (!isTerminal(event)) return;
     this.#last = event;
@@ -60,6 +63,7 @@ export class EventQueue<Feed extends EventFeed>
   }
 
   [Symbol.asyncIterator](): this {
+    this.#isIterated = true;
     return this;
   }
 

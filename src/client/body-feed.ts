@@ -41,14 +41,19 @@ export class BodyFeed implements EventFeed {
     return this;
   }
 
+  /** Sends nothing if the signal has already aborted. */
   request(send: (signal: AbortSignal) => Promise<ByteSource>): this {
+    const request = new AbortController();
+    this.#request = request;
+    return this.await(async () => (this.reader.hasEnded ? [] : send(request.signal)));
+  }
+
+  await(source: () => Promise<ByteSource>): this {
     this.reader.start();
-    if (this.reader.hasEnded) return this;
-    this.#request = new AbortController();
-    const { signal } = this.#request;
     this.reader.expect();
-    const exchange = async (): Promise<void> => this.#attach(await send(signal));
-    exchange().then(() => this.#sink.flush(), this.#onBroken);
+    source()
+      .then((arrived) => this.#attach(arrived))
+      .then(() => this.#sink.flush(), this.#onBroken);
     return this;
   }
 

@@ -46,6 +46,8 @@ export async function pushStream<Id>(
   let record: DialogRecord;
   try {
     for await (const event of Symbol.asyncIterator in stream ? stream : readStream(stream)) {
+      if (event.type === undefined)
+        throw new TypeError('pushStream takes events or a Response: wrap bytes in readStream');
       builder.add(event);
       const message = unstream ? undefined : pieceOf(id, event);
       const sent = message && send(message);

@@ -10,7 +10,7 @@ export interface FetchStreamOptions extends ReadOptions, RequestOptions {}
 export function readStream(source: ByteSource | Promise<ByteSource>, options: ReadOptions = {}): AnswerStream {
   return new EventQueue((sink) => {
     const feed = new BodyFeed(sink, options);
-    return source instanceof Promise ? feed.request(() => source) : feed.read(source);
+    return source instanceof Promise ? feed.await(() => source) : feed.read(source);
   });
 }
 

@@ -109,7 +109,14 @@ export class RelayClient {
     };
     const stream = new EventQueue((sink) => new RunFeed(sink, source, knownId, after));
     const { started } = stream.feed;
-    return Object.assign(stream, { started, stop: async () => this.stop(knownId ?? (await started).runId) });
+    const stop = async (): Promise<RunInfo> => this.stop(knownId ?? (await started.catch(findAgain)).runId);
+    // The relay may have accepted a run whose stream was closed before it said so. The same key finds it.
+    const findAgain = async (error: StreamError): RunStream['started'] => {
+      if (error.code !== 'aborted') throw error;
+      const again = this.#stream(undefined, 0, {}, start);
+      return again.started.finally(() => again.close());
+    };
+    return Object.assign(stream, { started, stop });
   }
 
   async #call<T>(method: string, path: string): Promise<T> {

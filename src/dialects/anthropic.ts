@@ -22,6 +22,7 @@ class MessagesReader implements DialectReader {
   readonly #out: Emitter;
   readonly #toolBlocks = new Map<number, ToolBlock>();
   #hasStopReason = false;
+  #messageId: unknown = undefined;
 
   constructor(out: Emitter) {
     this.#out = out;
@@ -48,15 +49,12 @@ class MessagesReader implements DialectReader {
       case 'message_stop':
         this.#stop();
         break;
-      case 'ping':
-      case 'error':
-        break;
       default:
         if (isWholeMessage(payload)) {
           this.#message(payload);
           this.#stop();
         } else {
-          this.#out.extra(type || 'message', payload);
+          this.#out.unknown(type, payload);
         }
     }
   }
@@ -68,6 +66,11 @@ class MessagesReader implements DialectReader {
 
   /** A start may already hold whole blocks, as after a programmatic tool call. */
   #message(message: JsonObject): void {
+    // A gateway that retries in mid-stream splices a second answer onto the first.
+    if (this.#out.pieces > 0 && this.#messageId !== undefined && message.id !== this.#messageId) {
+      this.#out.fail({ code: 'truncated', message: 'A second message began before the first had ended' });
+    }
+    this.#messageId = message.id;
     for (const block of asArray(message.content)) {
       this.#startBlock(asObject(block), -1);
       this.#stopBlock(-1);

@@ -22,7 +22,7 @@ export const content: Dialect = {
           endsByClosing ??= payload.create_at === undefined;
           out.text(asWord(payload.content));
         } else if (sessionId === '') {
-          out.extra(eventType || 'message', payload);
+          out.unknown(eventType, payload);
         }
       },
       marker(marker): void {

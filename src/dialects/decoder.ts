@@ -86,6 +86,11 @@ export class StreamDecoder implements Decoder {
     return this.#textDialect ?? this.#interpreter?.dialect;
   }
 
+  /** The last line read, from 1. */
+  get line(): number | undefined {
+    return this.#body.line;
+  }
+
   /** The SSE id of the payload being read. */
   get lastEventId(): string {
     return this.#body.lastEventId;

@@ -24,7 +24,7 @@ export const nl2sql: Dialect = {
         else out.fail({ code: 'provider', message: `The pipeline ended with the status "${status}"` });
       } else if (eventType !== 'error') {
         const marker = eventType === 'message' ? STATE_MARKER.exec(text) : null;
-        if (marker === null) out.extra(eventType || 'message', payload);
+        if (marker === null) out.unknown(eventType, payload);
         else out.emit({ type: 'node', node: node || (marker[2] ?? ''), state: stateOf(marker[1]), task });
       }
     },

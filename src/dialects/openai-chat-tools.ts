@@ -2,9 +2,12 @@ import type { Emitter } from './engine/emitter.ts';
 import { asNumber, asObject, asString, asWord, type JsonObject, parseJson } from './engine/json.ts';
 import type { OpenCall } from './engine/tool-calls.ts';
 
+const MAX_VAIN_PARSES = 32;
+
 /** Tells which call a Chat Completions tool delta belongs to. Providers omit, reuse and repeat both index and id. */
 export class ChatToolCalls {
   readonly #out: Emitter;
+  #vainParses = 0;
 
   constructor(out: Emitter) {
     this.#out = out;
@@ -22,8 +25,12 @@ export class ChatToolCalls {
     const isAnonymous = id === '' && name === '';
     if (isAnonymous && (piece === '' || (index !== undefined && out.toolPiece(index, piece)))) return;
 
-    let call = isWhole ? undefined : this.#continued(index, id, name, piece);
-    if (call === undefined) {
+    let call = isWhole ? undefined : this.#continued(index, id, name);
+    const startsAgain = call !== undefined && name !== '' && this.#startsAgain(call, piece);
+    if (call !== undefined && startsAgain && id !== '' && id === call.id) {
+      // Some gateways repeat the whole call after its pieces, or send `{}` before them.
+      out.tools.restate(call, piece);
+    } else if (call === undefined || startsAgain) {
       call = out.tools.open(id, name, piece);
     } else {
       call.id ||= id;
@@ -33,15 +40,23 @@ export class ChatToolCalls {
     out.tools.bind(call, index, call.id);
   }
 
-  #continued(index: number | undefined, id: string, name: string, piece: string): OpenCall | undefined {
+  #continued(index: number | undefined, id: string, name: string): OpenCall | undefined {
     const { tools } = this.#out;
     const byId = tools.find(id);
     const call = index === undefined ? (byId ?? tools.last) : tools.find(index);
+    const hasOtherId = call !== undefined && id !== '' && call.id !== '' && id !== call.id;
     // Only a name opens a call: some servers give every piece a new id or index.
-    if (name === '') return byId ?? call ?? (id === '' ? tools.last : undefined);
+    if (name === '') return (hasOtherId ? byId : undefined) ?? call ?? (id === '' ? tools.last : byId);
     if (call === undefined || call.name === '') return call;
-    if (id !== '' && call.id !== '' && id !== call.id) return byId;
-    if (name !== call.name) return call.hasArguments || index === undefined ? undefined : call;
-    return piece.startsWith('{') && parseJson(call.arguments.toString()) !== undefined ? undefined : call;
+    if (hasOtherId) return byId;
+    return name === call.name || (!call.hasArguments && index !== undefined) ? call : undefined;
+  }
+
+  /** Whether the piece opens new arguments after whole ones. Few tries, because each reads all the arguments. */
+  #startsAgain(call: OpenCall, piece: string): boolean {
+    if (!piece.startsWith('{') || !call.hasArguments || this.#vainParses === MAX_VAIN_PARSES) return false;
+    if (parseJson(call.arguments.toString()) !== undefined) return true;
+    this.#vainParses++;
+    return false;
   }
 }

@@ -1,6 +1,7 @@
 import type { Dialect, DialectReader } from './engine/dialect.ts';
 import type { Emitter } from './engine/emitter.ts';
 import { normaliseFinishReason } from './engine/finish-reason.ts';
+import { BARE } from './engine/framing.ts';
 import { asArray, asNumber, asObject, asString, asWord, isObject, isPresent, type JsonObject } from './engine/json.ts';
 import { describeError } from './engine/provider-error.ts';
 import { ChatToolCalls } from './openai-chat-tools.ts';
@@ -61,9 +62,10 @@ class ChatReader implements DialectReader {
     const usage = payload.usage ?? (payload.x_groq && asObject(payload.x_groq).usage);
     if (usage) this.#usage(asObject(usage));
     if (Array.isArray(choices)) {
-      for (const choice of choices) this.#choice(asObject(choice), payload);
-    } else if (!usage && eventType !== 'ping' && payload.type !== 'ping' && this.#out.doom === undefined) {
-      this.#out.extra(eventType || 'message', payload);
+      const isWholeReply = eventType === BARE && payload.object !== 'chat.completion.chunk';
+      for (const choice of choices) this.#choice(asObject(choice), isWholeReply);
+    } else if (!usage) {
+      this.#out.unknown(eventType, payload);
     }
     if (payload.citations) this.#sources(payload);
   }
@@ -80,21 +82,24 @@ class ChatReader implements DialectReader {
     this.#out.usage(usage.prompt_tokens ?? usage.input_tokens, usage.completion_tokens ?? usage.output_tokens);
   }
 
-  #choice(choice: JsonObject, payload: JsonObject): void {
+  #choice(choice: JsonObject, isWholeReply: boolean): void {
     const out = this.#out;
-    const { index, delta } = choice;
+    const { delta } = choice;
     const finishReason = asString(choice.finish_reason);
-    if (index) {
-      this.#otherChoice(choice, finishReason !== '');
-      if (Number(index) > 0) return;
+    const index = choice.index ? Math.floor(Number(asWord(choice.index))) : 0;
+    if (index > 0) {
+      this.#otherChoice(index, choice, finishReason !== '');
+      return;
     }
 
     if (isObject(delta) && isPresent(delta)) {
-      this.#hasDeltas = true;
+      const { pieces } = out;
       this.#delta(delta);
+      this.#hasDeltas ||= out.pieces > pieces || Boolean(delta.content);
     } else if (isObject(choice.message)) {
       // Beside or after deltas, a message only repeats them.
-      if (!this.#hasDeltas) this.#wholeMessage(choice.message, payload);
+      if (!this.#hasDeltas) this.#delta(choice.message, isWholeReply);
+      this.#isFinished ||= isWholeReply;
     } else {
       out.text(asString(choice.text));
     }
@@ -103,19 +108,12 @@ class ChatReader implements DialectReader {
     if (choice.error && isPresent(choice.error)) out.fail(out.doom ?? describeError(choice));
   }
 
-  #otherChoice(choice: JsonObject, isFinished: boolean): void {
-    const index = Number(choice.index);
-    if (!(index > 0)) return;
+  #otherChoice(index: number, choice: JsonObject, isFinished: boolean): void {
     this.#otherChoices ??= new Map();
     if (index < MAX_TRACKED_CHOICES && (isFinished || !this.#otherChoices.has(index))) {
-      this.#otherChoices.set(Math.floor(index), isFinished);
+      this.#otherChoices.set(index, isFinished);
     }
     this.#out.extra('choice', choice);
-  }
-
-  #wholeMessage(message: JsonObject, payload: JsonObject): void {
-    this.#delta(message, true);
-    this.#isFinished ||= payload.object !== 'chat.completion.chunk';
   }
 
   #delta(delta: JsonObject, isWhole = false): void {
@@ -130,7 +128,8 @@ class ChatReader implements DialectReader {
     else if (content !== null) this.#parts(Array.isArray(content) ? content : [content]);
 
     if (delta.refusal) out.piece('refusal', asString(delta.refusal));
-    if (delta.tool_calls) for (const call of asArray(delta.tool_calls)) this.#tools.read(asObject(call), isWhole);
+    if (isPresent(delta.tool_calls))
+      for (const call of asArray(delta.tool_calls)) this.#tools.read(asObject(call), isWhole);
     else if (isPresent(delta.function_call)) this.#tools.read({ index: 0, function: delta.function_call }, isWhole);
 
     if (delta.annotations) out.extra('annotations', delta.annotations);

@@ -16,7 +16,7 @@ export const openaiResponses: Dialect = {
 
 /** These only announce or repeat what other events carry. */
 const REDUNDANT =
-  /^(?:ping|keepalive|response\.(?:created|queued|in_progress|(?:content_part|reasoning_part|reasoning_summary_part)\.(?:added|done)|(?:output_text|refusal|reasoning|reasoning_text|reasoning_summary_text)\.done))$/;
+  /^(?:response\.(?:created|queued|in_progress|(?:content_part|reasoning_part|reasoning_summary_part)\.(?:added|done)|(?:output_text|custom_tool_call_input|refusal|reasoning|reasoning_text|reasoning_summary_text)\.done))$/;
 
 const LATEST = -1;
 
@@ -46,15 +46,16 @@ class ResponsesReader implements DialectReader {
       case 'response.refusal.delta':
         this.#delta('refusal', payload);
         break;
-      case 'response.function_call_arguments.delta':
       case 'response.custom_tool_call_input.delta':
+        if (!out.toolPiece(keyOf(payload), asString(payload.delta))) out.unknown(type, payload);
+        break;
+      case 'response.function_call_arguments.delta':
         if (!out.toolPiece(keyOf(payload), asString(payload.delta))) {
           out.tools.append(this.#callOf(payload), asString(payload.delta));
         }
         break;
       case 'response.function_call_arguments.done':
-      case 'response.custom_tool_call_input.done':
-        out.tools.restate(this.#callOf(payload), asString(payload.arguments ?? payload.input));
+        out.tools.restate(this.#callOf(payload), asString(payload.arguments));
         break;
       case 'response.output_item.added':
         if (isCall(asObject(payload.item))) this.#openCall(asObject(payload.item), asNumber(payload.output_index));
@@ -74,7 +75,7 @@ class ResponsesReader implements DialectReader {
         break;
       default:
         if (payload.object === 'response') this.#end(payload, 'completed');
-        else if (!REDUNDANT.test(type)) out.extra(type, payload);
+        else if (!REDUNDANT.test(type)) out.unknown(type, payload);
     }
   }
 
@@ -161,5 +162,8 @@ function keyOf(payload: JsonObject): CallKey {
 }
 
 function isCall(item: JsonObject): boolean {
-  return item.type === 'function_call' || item.type === 'custom_tool_call';
+  // xAI reports the searches that it runs itself as custom calls.
+  return (
+    item.type === 'function_call' || (item.type === 'custom_tool_call' && !asString(item.call_id).startsWith('xs_'))
+  );
 }

@@ -72,7 +72,7 @@ function readEvent(out: Emitter, payload: JsonObject): void {
       readFailure(out, asObject(payload.error));
       break;
     default:
-      out.extra(asString(type) || 'message', payload);
+      out.unknown(asString(type), payload);
   }
 }
 

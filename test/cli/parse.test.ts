@@ -24,6 +24,10 @@ test.each([
   });
 });
 
+test('does not take a body that looks like headers for more of them', async () => {
+  expect((await parse(`${HEAD}Answer: 42\n`, '--dialect', 'text')).out).toBe('Answer: 42\n');
+});
+
 test('prints JSON, events or statistics', async () => {
   const [json, events, stats] = await Promise.all(['--json', '--events', '--stats'].map((flag) => parse(BODY, flag)));
   expect(JSON.parse(json.out)).toMatchObject({
@@ -48,7 +52,7 @@ test.each([
   ['', '', 'with no data'],
   [gzipSync(BODY), '', 'gzip'],
   [Buffer.from(`\ufeff${BODY}`, 'utf16le'), '', 'UTF-16'],
-  [Buffer.from(says('\xc4\xe3\xba\xc3') + STOP, 'latin1'), '', 'GBK'],
+  [Buffer.from(says('a', '\xc4\xe3\xba\xc3') + STOP, 'latin1'), 'a\n', 'line 3: The capture is not UTF-8'],
 ])('exits with 1 and one line that says why: case %#', async (capture, out, why) => {
   const result = await parse(capture);
   expect(result).toEqual({ code: 1, out, err: expect.stringContaining(why) });

@@ -15,7 +15,10 @@ describe('errors in band', () => {
     ['object: error', frame({ object: 'error', message: 'boom' })],
     ['base_resp', frame({ base_resp: { status_code: 1002, status_msg: 'boom' } })],
     ['error_code', frame({ error_code: 18, error_msg: 'boom' })],
-    ['a list of errors', frame({ success: false, errors: [{ message: 'boom' }] })],
+    ['a list of errors', frame({ errors: [{ message: 'boom' }] })],
+    ['x_groq.error', chat({}, {}, { x_groq: { error: 'boom' } })],
+    ['a lone detail', frame({ detail: 'boom' })],
+    ['a type that ends in _error', frame({ type: 'queue_error', message: 'boom' })],
     ['a failing code', frame({ code: 'InvalidParameter', message: 'boom' })],
   ])('finds %s, first or after text', (_, error) => {
     expect(decode(`${error}\n${DONE}`).error).toMatchObject({ code: 'provider', message: 'boom' });
@@ -79,7 +82,10 @@ describe('framing', () => {
 
   test('skips keep-alives and unknown fields', () => {
     const noise = ': wait\n\ndata:\n\ndata: null\n\nevent: ping\ndata: 12:00\n\nretry: 5\nmeta: {"a":1}\n\n';
-    expect(decode(noise + says('a') + noise + STOP).events).toMatchObject([{ text: 'a' }, { type: 'finish' }]);
+    const body = noise + says('a') + noise + says('b') + frame({ type: 'heartbeat' }) + STOP;
+    for (const saved of [body, body.replaceAll('\n\n', '\n')]) {
+      expect(decode(saved).events).toMatchObject([{ text: 'a' }, { text: 'b' }, { type: 'finish' }]);
+    }
   });
 
   test.each([
@@ -93,6 +99,7 @@ describe('framing', () => {
     [`12:00:01 ${says('a')}`, 'does not start with "data:"'],
     [`${says('a')}tent":"lost"}}]}\n\n${STOP}`, 'does not start with "data:"'],
     [`${says('a')}data: {"choices":[\n\n${STOP}`, 'not valid JSON'],
+    [`event: ping\n\ndata: {"choices":[\n\n${STOP}`, 'not valid JSON'],
   ])('names what is wrong with %j', (body, cause) => {
     expect(decode(body).error).toMatchObject({ code: 'malformed', message: expect.stringContaining(cause) });
   });

@@ -79,6 +79,14 @@ describe('anthropic', () => {
     ]);
   });
 
+  test('fails when a second message is spliced onto the first', () => {
+    const opening = (id) => typed({ type: 'message_start', message: { id } }) + start({ type: 'text', text: id });
+    expect(decode(opening('a') + opening('b') + stop).error).toMatchObject({
+      code: 'truncated',
+      partial: { text: 'a' },
+    });
+  });
+
   test('reads a whole message, and is cut by [DONE] before a stop reason', () => {
     const message = { type: 'message', content: [{ type: 'text', text: 'all' }], stop_reason: 'end_turn' };
     expect(decode(JSON.stringify(message))).toMatchObject({ text: 'all', finishReason: 'stop' });
@@ -121,6 +129,12 @@ describe('openai-responses', () => {
     expect(incomplete).toMatchObject({ finishReason: 'length', rawFinishReason: 'incomplete', error: undefined });
     expect(decode(end('failed', { error: { message: 'lost' } })).error.message).toBe('lost');
     expect(decode(end('cancelled')).error.code).toBe('provider');
+  });
+
+  test("takes a custom call for the client's, unless xAI ran it", () => {
+    const custom = (call_id) => ({ type: 'custom_tool_call', call_id, name: 'f', input: 'x' });
+    const body = ['xs_1', 'c1'].map((id) => event('output_item.done', { item: custom(id) })).join('');
+    expect(decode(body + end('completed')).toolCalls).toEqual([{ id: 'c1', name: 'f', arguments: 'x' }]);
   });
 
   test('does not take source code for an error code', () => {

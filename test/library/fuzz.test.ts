@@ -11,7 +11,7 @@ import { bytesOf, chat, comparable, decodeChunks, STOP, says, seededRandom, spli
 const VALUES = [
   '""', '"x"', '"a much longer piece of text"', '"\\""', '"\\\\"', '"\\n"', '"\\u4e2d"', '"\\ud83c"', '"\\udf0a"', '"\\x"',
   '"\\u12"', '"\t"', '"\u2028"', '"<think>"', '"</think>"', '"a","content":"b"', '"a","error":"boom"', '"error"', '"stop"',
-  '0', '1', '-1', '01', '1.', '1e3', '1e999', 'null', 'true', '[]', '[null]', '{}', '{"__proto__":1}',
+  '0', '1', '-1', '01', '1.', '1e3', '1e999', 'null', 'true', '[]', '[null]', '{}', '{"toString":0}',
 ];
 const SCRAPS = [
   '\n',
@@ -96,6 +96,11 @@ describe('the fast path', () => {
     ['a list of parts', chat({ content: [{ type: 'thinking', thinking: [{ text: 'a' }] }] })],
   ])('learns %s within one long stream', (_, frame) => {
     expect(countParses(() => eventsOf([frame.repeat(1000) + STOP], new ShapeCaches()))).toBeLessThan(120);
+  });
+
+  test('leaves a payload with very many holes to the ordinary path', () => {
+    const body = chat({ content: 'a' }, { token_ids: Array(1900).fill(1) }).repeat(100) + STOP;
+    expect(eventsOf([body], new ShapeCaches()).at(-1).type).toBe('finish');
   });
 
   test('lets a listener feed another decoder', () => {

@@ -77,6 +77,7 @@ describe('tool calls', () => {
     ['a new id on each piece', open(0, A) + more(0, A[2], { id: 'z' }) + open(1, B, B[2])],
     ['a new index on each piece', open(0, A) + more(1, A[2]) + open(2, B, B[2])],
     ['arguments as an object', open(0, A, { x: 1 }) + open(1, B, { y: 2 })],
+    ['the whole call repeated', open(0, A, A[2]) + open(0, A, A[2]) + open(1, B, '{}') + open(1, B, B[2])],
     ['a custom tool', open(0, A, A[2]) + tool({ index: 1, id: 'b', custom: { name: 'g', input: B[2] } })],
   ])('assembles calls with %s', (_, body) => {
     const { toolCalls, finishReason, rawFinishReason } = decode(body + STOP);
@@ -91,9 +92,14 @@ describe('tool calls', () => {
     expect(events[0]).toEqual({ type: 'tool-delta', index: 0, ...toolCalls[0] });
   });
 
+  test('keeps apart two indexes that share an id', () => {
+    const body = open(0, A) + open(1, A) + more(0, '{}', { id: 'a' }) + more(1, '[]', { id: 'a' });
+    expect(decode(body + STOP).toolCalls.map((call) => call.arguments)).toEqual(['{}', '[]']);
+  });
+
   test('reads the legacy function_call, and a name that comes in pieces', () => {
     const body = [{ name: 'get_' }, { name: 'time' }, { arguments: '{}' }].map((piece) =>
-      chat({ function_call: piece }),
+      chat({ function_call: piece, tool_calls: [] }),
     );
     expect(decode(body.join('') + STOP).toolCalls).toMatchObject([{ name: 'get_time', arguments: '{}' }]);
   });
@@ -138,6 +144,11 @@ describe('endings', () => {
   test('fails on a finish reason that means failure, or an error inside the choice', () => {
     expect(decode(chat({}, { finish_reason: 'network_error' }) + DONE).error.providerCode).toBe('network_error');
     expect(decode(chat({}, { finish_reason: 'error', error: { message: 'why' } }) + DONE).error.message).toBe('why');
+  });
+
+  test('takes a message in a stream for text, but not for an ending', () => {
+    const body = chat({ role: 'assistant' }) + frame({ choices: [{ message: { content: 'a' } }] });
+    expect(decode(body).error).toMatchObject({ code: 'truncated', partial: { text: 'a' } });
   });
 
   test('reads a whole answer that was not streamed', () => {

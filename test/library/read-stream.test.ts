@@ -147,6 +147,14 @@ describe('abort', () => {
     expect(responses.every(({ state }) => state.isCancelled)).toBe(true);
   });
 
+  test('a signal that is already aborted closes a response that comes later', async () => {
+    const [signal, response] = [AbortSignal.abort(), respond([STOP])];
+    for (const pending of [Promise.reject(signal.reason), Promise.resolve(response)]) {
+      expect((await failureOf(readStream(pending, { signal }).answer())).code).toBe('aborted');
+    }
+    expect(response.state.isCancelled).toBe(true);
+  });
+
   test('a signal that is already aborted sends nothing', async () => {
     const fetch = vi.fn();
     const error = await failureOf(

@@ -89,6 +89,15 @@ describe('RelayClient', () => {
     expect(requests).toHaveLength(1);
   });
 
+  test('can stop a run whose stream was closed before the relay had named it', async () => {
+    const named = respond([], { headers: { 'x-run-id': 'r', 'x-session-id': 's' } });
+    const { client, requests } = clientOf([new Promise(() => {}), named, Response.json({ status: 'cancelled' })]);
+    const run = client.ask('q');
+    run.close();
+    expect(await run.stop()).toEqual({ status: 'cancelled' });
+    expect(requests[1]).toEqual(requests[0]);
+  });
+
   test('can stop a run that nobody has read yet', async () => {
     const headers = { 'x-run-id': 'r', 'x-session-id': 's' };
     const { client, requests } = clientOf([

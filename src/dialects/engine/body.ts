@@ -4,6 +4,7 @@ import type { Emitter } from './emitter.ts';
 import { BARE, Framing, type PayloadSink } from './framing.ts';
 import type { Interpreter } from './interpreter.ts';
 import { asObject, parseJson } from './json.ts';
+import { isKeepAlive, isKeepAliveData } from './keep-alive.ts';
 import { describeError, findError } from './provider-error.ts';
 
 /** Reads a whole body, however it is framed. */
@@ -14,7 +15,6 @@ export interface BodyReader {
   end(): void;
 }
 
-const KEEP_ALIVE = /^(?:$|:|null$|ping$|keep-?alive$)/i;
 const CUT_EVENT = 'The stream ended in the middle of an event';
 
 /** The `text` dialect. */
@@ -122,7 +122,7 @@ export class FramedBody implements BodyReader, PayloadSink {
     } else if (eventType === BARE) {
       const failure = findError(asObject(parseJson(data)), eventType);
       this.#out.fail(failure ?? { code: 'malformed', message: 'The body holds JSON where "data:" lines belong' });
-    } else if (eventType !== 'ping') {
+    } else if (!isKeepAlive(eventType)) {
       this.#out.text(data);
     }
   }
@@ -135,7 +135,7 @@ export class FramedBody implements BodyReader, PayloadSink {
       out.fail({ code: 'truncated', message: CUT_EVENT });
     } else if (eventType === 'error') {
       out.fail(describeError(parseJson(data) ?? data));
-    } else if (KEEP_ALIVE.test(data) || eventType === 'ping') {
+    } else if (isKeepAliveData(data) || (isKeepAlive(eventType) && !data.startsWith('{'))) {
       return;
     } else if (data.startsWith('{')) {
       out.fail({ code: 'malformed', message: 'A payload is not valid JSON' });

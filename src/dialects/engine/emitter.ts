@@ -2,7 +2,8 @@ import { type Answer, AnswerBuilder } from '../../events/answer.ts';
 import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind } from '../../events/events.ts';
 import { type Failure, StreamError } from '../../events/stream-error.ts';
 import { normaliseFinishReason } from './finish-reason.ts';
-import { asNumber, isPresent, isTooDeep, MAX_NESTING } from './json.ts';
+import { asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from './json.ts';
+import { isKeepAlive } from './keep-alive.ts';
 import { ThinkSplitter, type ThinkTags } from './think-tags.ts';
 import { type CallKey, ToolCalls } from './tool-calls.ts';
 
@@ -74,6 +75,11 @@ export class Emitter {
   /** Passes on a value of the payload, or all of it, unless it is empty. */
   extra(name: string, value: unknown): void {
     if (isPresent(value)) this.emit({ type: 'extra', name, value });
+  }
+
+  /** Passes on a whole payload that the dialect does not know, unless it is a keep-alive or an error. */
+  unknown(name: string, payload: JsonObject): void {
+    if (this.doom === undefined && !isKeepAlive(name, payload)) this.extra(name || 'message', payload);
   }
 
   /** A string as it is, and any other value as JSON: some providers send arguments as an object. */

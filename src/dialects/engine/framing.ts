@@ -1,6 +1,7 @@
 import { FieldReader } from '../../sse/fields.ts';
 import { LineSplitter } from '../../sse/lines.ts';
 import { BareJsonScanner } from './bare-json.ts';
+import { isKeepAlive, isKeepAliveData } from './keep-alive.ts';
 
 /** The event type of JSON that came with no SSE framing. No `event:` line can produce it. */
 export const BARE = '';
@@ -32,6 +33,7 @@ export class Framing extends FieldReader {
   #linesRead = 0;
   #payloadLine = 0;
   #typeBeforeData = '';
+  #firstData = '';
   #lastData = '';
 
   constructor(sink: PayloadSink, limit: number, holdsJson: boolean) {
@@ -57,7 +59,10 @@ export class Framing extends FieldReader {
   }
 
   override skim(text: string, start: number): number {
-    return this.data !== undefined || this.#bare.isOpen ? start : this.#sink.skim(text, start);
+    if (this.data !== undefined || this.#bare.isOpen) return start;
+    const end = this.#sink.skim(text, start);
+    this.lineNumber = this.#linesRead;
+    return end;
   }
 
   /** Steps over a frame that was skimmed, unless the lines before it gave it another type. */
@@ -96,7 +101,8 @@ export class Framing extends FieldReader {
 
   protected override addData(value: string): void {
     // In JSON only a comma or a closing bracket can follow a closing bracket. Anything else is the next payload.
-    if (this.#endsPayload() && !/^\s*(?:[,\]}]|$)/.test(value)) {
+    if (this.#endsPayload() && !/^\s*[,\]}]/.test(value)) {
+      if (value.trim() === '') return;
       const nextType = this.type === this.#typeBeforeData ? '' : this.type;
       this.type = this.#typeBeforeData;
       this.dispatch();
@@ -105,6 +111,7 @@ export class Framing extends FieldReader {
     if (this.data === undefined) {
       this.#payloadLine = this.#linesRead;
       this.#typeBeforeData = this.type;
+      this.#firstData = value;
     }
     this.#lastData = value;
     super.addData(value);
@@ -156,6 +163,8 @@ export class Framing extends FieldReader {
   #endsPayload(): boolean {
     if (this.data === undefined || !this.#holdsJson) return false;
     const last = this.#lastData.trimEnd();
-    return last.endsWith('}') || last.endsWith(']');
+    if (last.endsWith('}') || last.endsWith(']')) return true;
+    // A keep-alive takes one line, whatever it holds.
+    return !/^\s*\{/.test(this.#firstData) && (isKeepAlive(this.#typeBeforeData) || isKeepAliveData(this.#firstData));
   }
 }

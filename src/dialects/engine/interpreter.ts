@@ -5,7 +5,8 @@ import type { DialectReader, Marker } from './dialect.ts';
 import type { Emitter } from './emitter.ts';
 import { BARE } from './framing.ts';
 import { isObject, isPresent, type JsonObject, parseJson } from './json.ts';
-import { describeError, findError, isSuccessfulReply } from './provider-error.ts';
+import { isKeepAlive } from './keep-alive.ts';
+import { findError, isSuccessfulReply } from './provider-error.ts';
 
 /** Payloads that may come before the first one that shows the dialect. */
 const MAX_UNRECOGNISED = 64;
@@ -19,6 +20,7 @@ export class Interpreter {
   readonly #fastPath: FastPath | undefined;
   #reader: DialectReader | undefined = undefined;
   #payloads = 0;
+  #unrecognised = 0;
   #isLoneReply = false;
   #firstUnrecognised = '';
 
@@ -60,13 +62,13 @@ export class Interpreter {
     if (this.#reader?.marker) this.#reader.marker(marker);
     else if (this.#reader) this.close(`The stream sent ${marker} before the end of its answer`);
     // Only the `content` dialect goes on after `[DONE]`, with a session id that shows the dialect.
-    else if (marker === '[END]' || this.#payloads > 0) this.close(`The stream sent ${marker} and no answer`);
+    else if (marker === '[END]' || this.#unrecognised > 0) this.close(`The stream sent ${marker} and no answer`);
   }
 
   /** Ends the stream at a clean end of its body. */
   close(ifIncomplete: string): void {
     if (this.#isLoneReply || this.#reader?.isComplete?.()) this.#out.finish();
-    else if (this.#reader === undefined && this.#payloads > 0) this.#refuseUnrecognised();
+    else if (this.#reader === undefined && this.#unrecognised > 0) this.#refuseUnrecognised();
     else this.#out.fail({ code: 'truncated', message: ifIncomplete });
   }
 
@@ -97,11 +99,10 @@ export class Interpreter {
   }
 
   #skip(payload: JsonObject, eventType: string): void {
-    // FastAPI's errors have nothing but a `detail`.
-    if (eventType === BARE && isPresent(payload.detail)) this.#out.fail(describeError(payload));
+    if (isKeepAlive(eventType, payload)) return;
     this.#firstUnrecognised ||= describeFields(payload);
-    this.#out.extra(eventType || 'message', payload);
-    if (this.#payloads === MAX_UNRECOGNISED) this.#refuseUnrecognised();
+    this.#out.unknown(eventType, payload);
+    if (++this.#unrecognised === MAX_UNRECOGNISED) this.#refuseUnrecognised();
   }
 
   #refuseUnrecognised(): void {

@@ -16,9 +16,13 @@ export function findError(payload: JsonObject, eventType: string): Failure | und
   if (payload.base_resp !== undefined && isFailureCode(asWord(asObject(payload.base_resp).status_code))) {
     return describeError(payload.base_resp);
   }
+  if (payload.x_groq !== undefined && asObject(payload.x_groq).error) return describeError(payload.x_groq);
   // A typed event may use `code` for something else, such as source code.
-  if (type !== undefined) return undefined;
+  if (type !== undefined) return payload.message && /_error$/.test(asString(type)) ? describeError(payload) : undefined;
   if (payload.success === false || payload.error_code) return describeError(payload);
+  // FastAPI's errors have nothing but a `detail`.
+  if (payload.choices === undefined && (isPresent(payload.errors) || isOnlyDetail(payload)))
+    return describeError(payload);
   if (payload.code === undefined && payload.resCode === undefined) return undefined;
   const code = replyCode(payload);
   const overrulesChoices = LOGIN_CODES.has(code) || code === QUOTA_CODE;
@@ -55,6 +59,10 @@ function reportsError(error: JsonObject): boolean {
   return !isSuccessfulReply(error)
     ? Object.values(error).some(isPresent)
     : !/^(?:success|ok|)$/i.test(messageIn(error));
+}
+
+function isOnlyDetail(payload: JsonObject): boolean {
+  return isPresent(payload.detail) && Object.keys(payload).length === 1;
 }
 
 function isFailureCode(code: string): boolean {

@@ -35,7 +35,7 @@ export class FastPath {
     const length = text.length;
     if (length - from > MAX_SKIM_LENGTH) return from;
     let start = from;
-    for (let index = 0; index < shapes.length && start < length; index++) {
+    for (let index = 0; index < shapes.length && start < length && !this.#out.hasEnded; index++) {
       const shape = shapes[index] as Shape;
       const { pattern, eventType, steps } = shape;
       pattern.lastIndex = start;

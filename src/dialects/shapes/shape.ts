@@ -20,6 +20,8 @@ const STRING = `"${PLAIN}*(?:${ESCAPE}${PLAIN}*)*"`;
 // V8 copies a substring of up to 12 characters. A longer one would keep the whole read alive, so it is parsed.
 const PIECE = `(?:"(${PLAIN}{1,12})"|(?!"")(${STRING}))`;
 const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?`;
+/** Compiling a much longer expression overflows the stack. */
+const MAX_TOKENS = 400;
 const LINE_END = String.raw`\r?\n`;
 
 /**
@@ -30,7 +32,7 @@ export function learnShape(dialect: Dialect, sample: string, eventType: string):
   const root = { probe: JSON.parse(sample) };
   const tokens = markHoles(root, 'probe', dialect.holes);
   const marks = tokens.filter((token) => typeof token !== 'string');
-  const steps = record(dialect, root.probe, eventType, marks);
+  const steps = tokens.length > MAX_TOKENS ? undefined : record(dialect, root.probe, eventType, marks);
   if (steps === undefined) return undefined;
 
   let group = 2;
