@@ -21,6 +21,7 @@ export class Telemetry implements Observer {
   });
   readonly #running = new Gauge(this.#metric('runs_running', 'Runs that this instance is producing'));
   readonly #readers = new Gauge(this.#metric('readers', 'Connections that are reading a run'));
+  readonly #memory = new Gauge({ ...this.#metric('', 'Resident memory size'), name: 'process_resident_memory_bytes' });
   readonly #firstToken = new Histogram({
     ...this.#metric('time_to_first_token_seconds', "From a run's admission to its first piece"),
     buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
@@ -88,6 +89,7 @@ export class Telemetry implements Observer {
   }
 
   metrics(load: { runs: number; readers: number }): Promise<string> {
+    this.#memory.set(process.memoryUsage.rss());
     this.#running.set(load.runs);
     this.#readers.set(load.readers);
     return this.#registry.metrics();

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chownSync, existsSync, readdirSync } from 'node:fs';
 import pg from 'pg';
-import { findProgram, freePort, launch, runToEnd, scratchFolder, until } from './processes.js';
+import { findProgram, freePort, later, launch, runToEnd, scratchFolder, until } from './processes.js';
 
 const DEBIAN = '/usr/lib/postgresql';
 
@@ -33,7 +33,7 @@ export async function startPostgres() {
   const postgres = {
     async start() {
       const args = ['-D', data, '-p', String(port), '-h', '127.0.0.1', '-k', data];
-      server = launch(findProgram('postgres', folders), args, { ...as, cwd: data, killSignal: 'SIGQUIT' });
+      server = launch(findProgram('postgres', folders), args, { ...as, cwd: data, isKept: true });
       await until(() => query(urlOf('postgres'), 'select 1').catch(() => false), 'PostgreSQL');
     },
     /** SIGINT is a fast shutdown, and SIGQUIT is a crash. */
@@ -44,6 +44,8 @@ export async function startPostgres() {
       return urlOf(name);
     },
   };
+  // A test may restart it, and it must outlast that test.
+  later(() => server.kill('SIGQUIT'));
   await postgres.start();
   return postgres;
 }

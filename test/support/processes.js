@@ -40,10 +40,10 @@ export function scratchFile(name, content) {
 }
 
 export function findProgram(name, otherFolders = []) {
-  const found = [...process.env.PATH.split(delimiter), ...otherFolders]
+  const found = [join(ROOT, '.cache/tools/bin'), ...process.env.PATH.split(delimiter), ...otherFolders]
     .map((folder) => join(folder, name))
     .find(existsSync);
-  if (found === undefined) throw new Error(`${name} is not installed. See "Tests" in docs/development.md.`);
+  if (found === undefined) throw new Error(`${name} is not installed. Run scripts/install-test-tools.sh.`);
   return found;
 }
 
@@ -72,7 +72,7 @@ export function untilListening(port) {
 }
 
 /** Starts a program. `out` and `err` gather what it prints, and `exited` resolves its exit code. */
-export function launch(program, args, { env, killSignal = 'SIGKILL', ...options } = {}) {
+export function launch(program, args, { env, killSignal = 'SIGKILL', isKept = false, ...options } = {}) {
   const inherited = Object.entries(process.env).filter(([name]) => !/^(?:TOKENWIRE_|VITEST|npm_)/.test(name));
   const child = spawn(program, args, { env: { ...Object.fromEntries(inherited), ...env }, ...options });
   const running = { child, out: '', err: '', exited: once(child, 'close').then(([code]) => code) };
@@ -83,7 +83,7 @@ export function launch(program, args, { env, killSignal = 'SIGKILL', ...options 
     child.kill(signal);
     return running.exited;
   };
-  later(() => running.kill());
+  if (!isKept) later(() => running.kill());
   return running;
 }
 

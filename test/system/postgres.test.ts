@@ -1,0 +1,18 @@
+import { describe } from 'vitest';
+import { testRuns } from '../relay/runs-contract.ts';
+import { testSessions } from '../relay/sessions-contract.ts';
+import { testStore } from '../relay/store-contract.ts';
+import { query } from '../support/postgres.js';
+import { usePostgres } from './cluster.ts';
+
+const postgres = usePostgres();
+const newDatabase = () => postgres.createDatabase();
+
+async function dump(url) {
+  const tables = await query(url, "select tablename from pg_tables where schemaname = 'public'");
+  return JSON.stringify(await Promise.all(tables.map(({ tablename }) => query(url, `select * from ${tablename}`))));
+}
+
+describe('store', () => testStore(newDatabase));
+describe('runs', () => testRuns(newDatabase));
+describe('sessions', () => testSessions(newDatabase, dump));
