@@ -38,7 +38,7 @@ function pieces(sample, count) {
 
 const frame = (payload, type) => `${type ? `event: ${type}\n` : ''}data: ${JSON.stringify(payload)}\n\n`;
 
-function chatChunk(delta, rest = {}, finish_reason = null) {
+export function chatChunk(delta, rest = {}, finish_reason = null) {
   return frame({
     id: 'chatcmpl-B7f3kQ9xLm2Zp8Rt5Vw1Yc4Hn6Jd',
     object: 'chat.completion.chunk',
@@ -50,7 +50,7 @@ function chatChunk(delta, rest = {}, finish_reason = null) {
   });
 }
 
-const chatEnd = `${chatChunk({}, {}, 'stop')}data: [DONE]\n\n`;
+export const chatEnd = `${chatChunk({}, {}, 'stop')}data: [DONE]\n\n`;
 const typed = (payload) => frame(payload, payload.type);
 
 const WRITERS = {

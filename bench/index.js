@@ -1,0 +1,18 @@
+// Usage: npm run bench [-- decode|relay]
+import { cpus } from 'node:os';
+import { cleanUp } from '../test/support/processes.js';
+
+const PARTS = {
+  decode: async () => (await import('./decode/index.js')).benchDecoding(),
+  relay: async () => (await import('./relay/index.js')).benchRelay(),
+};
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);
+if (chosen.some((name) => !(name in PARTS))) throw new Error(`The parts are: ${Object.keys(PARTS).join(', ')}`);
+
+console.log(`Node ${process.versions.node}, ${cpus().length} cores of ${cpus()[0]?.model}`);
+try {
+  for (const name of chosen) await PARTS[name]();
+} finally {
+  await cleanUp();
+}

@@ -1,0 +1,98 @@
+import { startPostgres } from '../../test/support/postgres.js';
+import { checkpoint, findProgram } from '../../test/support/processes.js';
+import { percentile, table, times } from '../report.js';
+import { direct, peer, resumableStream, tokenwire } from './contestants.js';
+import { benchFailover } from './failover.js';
+import { startLoad } from './load.js';
+
+const STREAMS = 300;
+const IDLE_STREAMS = 1500;
+const ROUNDS = Number(process.env.ROUNDS ?? 3);
+const WARM_UP_SECONDS = 3;
+const SECONDS = 5;
+
+async function withContestant(start, work) {
+  const undo = checkpoint();
+  const load = await startLoad();
+  const result = await work(load, await start(load.url));
+  await undo();
+  return result;
+}
+
+async function measure(load, { url, bodyOf, usage }) {
+  await load.open(url, STREAMS, bodyOf);
+  await load.speak(WARM_UP_SECONDS);
+  const before = await usage?.();
+  const delays = [...(await load.speak(SECONDS))];
+  const after = await usage?.();
+  await load.finish();
+  return {
+    cpu: after && (after.cpuMicros - before.cpuMicros) / delays.length,
+    megabytes: after && after.rss / 2 ** 20,
+    p50: percentile(delays, 0.5),
+    p99: percentile(delays, 0.99),
+  };
+}
+
+async function idleKibibytes(load, { url, bodyOf, usage }) {
+  await load.open(url, STREAMS, bodyOf);
+  await load.speak(1);
+  await load.finish();
+  const before = await usage('collect');
+  await load.open(url, IDLE_STREAMS, bodyOf);
+  await load.speak(0.1);
+  const after = await usage('collect');
+  await load.finish();
+  return (after.rss - before.rss) / IDLE_STREAMS / 1024;
+}
+
+async function unlessMissing(what, start) {
+  try {
+    return await start();
+  } catch (error) {
+    if (!error.message.includes('is not installed')) throw error;
+    console.log(`\nSkipped ${what}: ${error.message}`);
+  }
+}
+
+export async function benchRelay() {
+  const postgres = await unlessMissing('PostgreSQL', startPostgres);
+  const hasRedis = await unlessMissing('resumable-stream', () => findProgram('redis-server'));
+  const entrants = [
+    ['Bare node:http byte pipe', peer('pipe')],
+    ['tokenwire on SQLite', tokenwire()],
+    postgres && ['tokenwire on PostgreSQL', tokenwire({ postgres })],
+    ['fetch + eventsource-parser', peer('parse')],
+    hasRedis && ['resumable-stream on Redis', resumableStream],
+    ['Direct connection', direct],
+  ].filter((entrant) => entrant && (entrant[0].startsWith('Bare') || entrant[0].includes(process.env.ONLY ?? '')));
+
+  const results = entrants.map(() => []);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, [, start]] of entrants.entries()) results[index].push(await withContestant(start, measure));
+  }
+  const median = (index, key) =>
+    percentile(
+      results[index].map((result) => result[key]),
+      0.5,
+    );
+  const shown = (value, format = (number) => number.toFixed(1)) => (Number.isNaN(value) ? '' : format(value));
+  table(
+    `Relay, ${STREAMS} streams at 30 tokens a second`,
+    ['', 'CPU µs per token', 'Beside the pipe', 'Delay p50, ms', 'Delay p99, ms', 'Memory, MiB'],
+    entrants.map(([name], index) => [
+      name,
+      shown(median(index, 'cpu')),
+      shown(median(index, 'cpu') / median(0, 'cpu'), times),
+      shown(median(index, 'p50')),
+      shown(median(index, 'p99')),
+      shown(median(index, 'megabytes'), Math.round),
+    ]),
+  );
+  if (process.env.ONLY) return;
+
+  console.log(
+    `\nMemory per idle stream, of ${IDLE_STREAMS}: ${(await withContestant(tokenwire(), idleKibibytes)).toFixed(0)} KiB`,
+  );
+  if (postgres) await benchFailover(postgres);
+}

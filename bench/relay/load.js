@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { createServer, request } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { later } from '../../test/support/processes.js';
+import { chatChunk, chatEnd } from '../decode/inputs.js';
+
+const TOKENS_PER_SECOND = 30;
+const TOKEN = /"(?:text|content|delta)":"#(\d+)"/g;
+
+/** The model and its readers in one process, so that one clock times each token from end to end. */
+export async function startLoad() {
+  const streams = [];
+  const [beforeToken, afterToken] = chatChunk({ content: '#N' }).split('N"');
+  const server = createServer(async (incoming, response) => {
+    const stream = streams[/stream (\d+)/.exec(await text(incoming))[1]];
+    response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
+    stream.model = response;
+  });
+  await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
+  later(() => server.close().closeAllConnections());
+  let delays = [];
+
+  function read(url, body, stream) {
+    return new Promise((resolve, reject) => {
+      const onResponse = (response) => {
+        if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
+        let held = '';
+        response.setEncoding('utf8').on('end', resolve).on('error', reject);
+        response.on('data', (chunk) => {
+          const now = performance.now();
+          const end = (held += chunk).lastIndexOf('\n') + 1;
+          for (const [, number] of held.slice(0, end).matchAll(TOKEN)) {
+            if (Number(number) !== stream.received) reject(new Error(`${url} lost or repeated a token`));
+            delays.push(now - stream.sentAt[stream.received++]);
+          }
+          held = held.slice(end);
+        });
+      };
+      request(
+        url,
+        { method: 'POST', agent: false, headers: { 'content-type': 'application/json', connection: 'keep-alive' } },
+        onResponse,
+      )
+        .on('error', reject)
+        .end(JSON.stringify(body));
+    });
+  }
+
+  return {
+    url: `http://127.0.0.1:${server.address().port}/v1`,
+
+    /** Opens streams, which stay silent until `speak`. */
+    async open(url, count, bodyOf) {
+      streams.length = 0;
+      for (let index = 0; index < count; index++) {
+        const stream = { sentAt: [], received: 0 };
+        stream.done = read(url, bodyOf(`stream ${streams.push(stream) - 1}`), stream);
+        if (index % 20 === 19) await sleep(20);
+      }
+      while (!streams.every(({ model }) => model)) await Promise.race([sleep(20), ...streams.map(({ done }) => done)]);
+    },
+
+    /** Sends tokens, spread evenly over the streams, and resolves the delay of each that arrived meanwhile. */
+    async speak(seconds) {
+      delays = [];
+      const [start, perMs] = [performance.now(), (streams.length * TOKENS_PER_SECOND) / 1000];
+      for (let sent = 0; sent < perMs * seconds * 1000; await sleep(1)) {
+        for (const due = (performance.now() - start) * perMs; sent < due; sent++) {
+          const { model, sentAt } = streams[sent % streams.length];
+          model.write(`${beforeToken}${sentAt.push(performance.now()) - 1}"${afterToken}`);
+        }
+      }
+      return delays;
+    },
+
+    async finish() {
+      for (const { model } of streams) model.end(chatEnd);
+      await Promise.all(streams.map(({ done }) => done));
+      if (streams.some(({ sentAt, received }) => received !== sentAt.length))
+        throw new Error('A stream lost its last tokens');
+    },
+  };
+}
