@@ -74,7 +74,7 @@ async function shutDown(server: Server, relay: RelayServer): Promise<void> {
   server.close();
   // A connection falls idle only once its last response has gone out.
   setInterval(() => server.closeIdleConnections(), 20).unref();
-  setTimeout(() => server.closeAllConnections(), LAST_WRITES_MS).unref();
+  setTimeout(() => process.exit(), LAST_WRITES_MS).unref();
 }
 
 function greeting(

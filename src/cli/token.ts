@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { MIN_SECRET_LENGTH, SECRET_RULE } from '../server/jwt-secret.ts';
 import { repeated, UsageError } from './terminal.ts';
 
 interface Flags {
@@ -22,6 +23,7 @@ async function token({ user, scope, expires }: Flags): Promise<void> {
   const { TOKENWIRE_JWT_SECRET: secret, TOKENWIRE_JWT_ISSUER: iss, TOKENWIRE_JWT_AUDIENCE: aud } = process.env;
   if (!secret)
     throw new UsageError("Set TOKENWIRE_JWT_SECRET to the relay's secret. To make one: openssl rand -hex 32");
+  if (secret.length < MIN_SECRET_LENGTH) throw new UsageError(`TOKENWIRE_JWT_SECRET ${SECRET_RULE}`);
   if (user === '') throw new UsageError('--user must not be empty.');
   if (!/^\d{1,6}[smhd]$/.test(expires))
     throw new UsageError('--expires must be a number and s, m, h or d, such as 12h.');

@@ -14,7 +14,13 @@ export function secretsOf(url: string | URL, headers: Iterable<[string, string]>
 }
 
 export function redact(failure: Failure, secrets: readonly string[]): Failure {
-  const message = secrets.reduce((text, secret) => text.replaceAll(secret, '[redacted]'), failure.message);
-  const causeLeaks = secrets.some((secret) => String(failure.cause).includes(secret));
-  return { ...failure, message, cause: causeLeaks ? undefined : failure.cause };
+  const hide = (text: string): string => secrets.reduce((rest, secret) => rest.replaceAll(secret, '[redacted]'), text);
+  const { message, providerCode, cause } = failure;
+  const causeLeaks = hide(String(cause)) !== String(cause);
+  return {
+    ...failure,
+    message: hide(message),
+    providerCode: providerCode && hide(providerCode),
+    cause: causeLeaks ? undefined : cause,
+  };
 }

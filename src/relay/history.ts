@@ -5,6 +5,9 @@ import type { Sessions } from '../store/sessions.ts';
 
 const REPLY_MARKER = '__REPLY_START__';
 const TURNS_PER_PAGE = 50;
+const INLINE_DISCOUNT = 200;
+/** How many characters of turns with no reply are looked past. */
+const MAX_SKIPPED = 2 * 1024 * 1024;
 
 /** The assistant's message in a session's history: what follows the marker, if the text has one. */
 export function replyOf({ text, refusal, toolCalls }: Answer): Message & { content: string } {
@@ -32,24 +35,38 @@ export interface Turn {
   messages: Message[];
 }
 
-/** The newest whole exchanges that fit the budget, and then the turn's own messages. */
+/** The last exchange, the ones before it that fit the budget, and then the turn's own messages. */
 export async function buildPrompt(sessions: Sessions, current: Turn, budget: number): Promise<Message[]> {
   const kept = [current.messages];
   let keptCount = 1;
   let room = budget;
+  let skipped = 0;
   let next = current.messages;
   for await (const run of earlierTurns(sessions, current)) {
     const messages = messagesOf(run, next);
-    if (messages.length === 0) continue;
-    room -= JSON.stringify(messages).length;
-    // A tool's result needs its call, whatever that costs.
-    const isNeeded = keptCount === kept.length && next[0]?.role === 'tool';
+    if (messages.length === 0) {
+      skipped += costOf(run.input);
+      if (skipped > MAX_SKIPPED) break;
+      continue;
+    }
+    room -= costOf(messages);
+    // A follow-up needs what it follows, and a tool's result needs its call, whatever those cost.
+    const isNeeded = keptCount === kept.length && (kept.length === 1 || next[0]?.role === 'tool');
     if (room < 0 && !isNeeded) break;
     kept.push(messages);
     if (isNeeded || messages[0]?.role !== 'tool') keptCount = kept.length;
     next = messages;
   }
   return kept.slice(0, keptCount).reverse().flat();
+}
+
+/** An inline image or file costs a model far less than its length. */
+function costOf(messages: Message[]): number {
+  const shrunk = (_: string, value: unknown): unknown =>
+    typeof value === 'string' && /^data:[\w/+.-]+;base64,/.test(value)
+      ? value.slice(0, value.length / INLINE_DISCOUNT)
+      : value;
+  return JSON.stringify(messages, shrunk).length;
 }
 
 async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Turn): AsyncGenerator<RunRecord, void> {

@@ -15,6 +15,7 @@ import type { Limits, Observer } from './types.ts';
 const COMPACT_MS = 1000;
 const STOP_POLL_MS = 250;
 const EXPIRE_MS = 60_000;
+const MAX_SILENT_BEATS = 3;
 const NEVER_STARTED: Failure = { code: 'interrupted', message: 'The store failed while the run was starting' };
 
 /** This process among the others: its lease, the runs that it owns, and its share of the store's upkeep. */
@@ -33,6 +34,7 @@ export class Instance {
   readonly #chores: Chore[];
   #committer: Committer | undefined = undefined;
   #isRenewing = true;
+  #silentBeats = 0;
   #compacted = 0;
   #compactNext = 0;
 
@@ -59,6 +61,8 @@ export class Instance {
       stops,
       this.#renewal,
       this.#compaction,
+      chore('watch the store', beatMs, () => this.#watchStore(beatMs)),
+      chore('settle failed admissions', beatMs, () => this.#settleDoubtful()),
       // An instance that cannot keep its own lease is no judge of others.
       chore('close out interrupted runs', beatMs, async () => (this.isHealthy ? reap(store, observer) : undefined)),
       chore('expire logs', Math.min(limits.logRetentionMs, EXPIRE_MS), () => this.#expire()),
@@ -75,7 +79,7 @@ export class Instance {
   }
 
   get isHealthy(): boolean {
-    return this.#isRenewing && this.#committer?.isFailing === false;
+    return this.#isRenewing && this.#silentBeats <= MAX_SILENT_BEATS && this.#committer?.isFailing === false;
   }
 
   /** Takes charge of an admitted run, unless its lease has been lost since. */
@@ -121,6 +125,7 @@ export class Instance {
   }
 
   #stored(slice: Slice, ending: RunEnding | undefined): void {
+    this.#silentBeats = 0;
     this.delivery.publish(slice);
     const run = ending && this.runs.get(slice.runId);
     if (run === undefined || ending === undefined) return;
@@ -156,12 +161,22 @@ export class Instance {
         this.#lose(id);
       }
       this.#isRenewing = true;
+      this.#silentBeats = 0;
     } catch (error) {
       this.#isRenewing = false;
       throw error;
     }
+  }
+
+  /** A store that hangs gives no error. Beats are counted, not time, so that a pause of this process is not blamed on it. */
+  async #watchStore(beatMs: number): Promise<void> {
+    if (++this.#silentBeats * beatMs <= this.#limits.leaseMs + beatMs || this.id === undefined) return;
+    this.#lose(this.id, new Error('it does not answer'));
+  }
+
+  async #settleDoubtful(): Promise<void> {
     for (const runId of this.doubtful) {
-      const record = await this.#store.runs.get(runId);
+      const record = await this.#store.runs.getSettled(runId);
       if (record) this.own(record, { model: record.model, input: record.input })?.stop('interrupted', NEVER_STARTED);
       this.doubtful.delete(runId);
     }

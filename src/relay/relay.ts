@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Message } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Admission, Idempotency } from '../store/admission.ts';
@@ -13,6 +12,7 @@ import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
 import { STOPPED } from './run.ts';
 import { type Limits, type Observer, Refusal } from './types.ts';
+import { atMost, until } from './waiting.ts';
 
 export interface RunRequest extends ProducerInput {
   /** A session that the user has not used before is started. */
@@ -29,7 +29,8 @@ export type AnsweredRun = RunRecord & { answer: Answer };
 const MAX_TITLE_LENGTH = 80;
 /** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
 const STOP_WAIT_MS = 3000;
-const CLOSE_GRACE_MS = 2000;
+/** For each step of closing, since a store that hangs must not hang a deploy. */
+const CLOSE_GRACE_MS = 3000;
 
 /** What the doors call. Every method takes the user, and treats another user's runs and sessions as absent. */
 export class Relay {
@@ -143,10 +144,10 @@ export class Relay {
       run.stop('interrupted', { code: 'interrupted', message: 'The relay shut down before the answer ended' });
     }
     await until(CLOSE_GRACE_MS, isIdle);
-    await this.#instance.close();
+    await atMost(CLOSE_GRACE_MS, this.#instance.close());
     // They reconnect to another instance.
     delivery.dismiss(undefined);
-    await this.#store.close();
+    await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
 
   async #admit({ user, sessionId, model, messages, idempotency }: RunRequest): Promise<Admission> {
@@ -207,14 +208,4 @@ function titleOf(messages: Message[]): string {
         .slice(0, 2 * MAX_TITLE_LENGTH)
     : '';
   return [...text.replace(/\s+/g, ' ')].slice(0, MAX_TITLE_LENGTH).join('').trimEnd();
-}
-
-/** Polls, quickly at first, and tells whether the condition came true in time. */
-async function until(timeoutMs: number, isTrue: () => boolean | Promise<boolean>): Promise<boolean> {
-  const deadline = performance.now() + timeoutMs;
-  for (let delayMs = 5; !(await isTrue()); delayMs = Math.min(delayMs * 1.5, 100)) {
-    if (performance.now() >= deadline) return false;
-    await delay(delayMs);
-  }
-  return true;
 }

@@ -13,6 +13,7 @@ export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'trac
 
 export const STOPPED: Failure = { code: 'aborted', message: 'The run was stopped' };
 
+const USUAL_CALL_HEAD = 160;
 const PLAIN_FINISH: FinishEvent = {
   type: 'finish',
   finishReason: 'stop',
@@ -60,7 +61,7 @@ export class Run implements Writer {
         this.#emit({ type: 'error', error });
       } else if (!this.#isOver) {
         // Its message is not meant for the user.
-        this.#observer.trouble(`Run ${this.state.id} could not produce its answer`, error);
+        this.#observer.threw(`Run ${this.state.id} could not produce its answer`, error);
         this.stop('failed', { code: 'provider', status: 500, message: 'The relay could not produce the answer' });
       }
     }
@@ -136,8 +137,11 @@ function sizeOf(event: AnswerEvent): number {
     case 'reasoning':
     case 'refusal':
       return Buffer.byteLength(event.text);
+    // Each piece repeats the id and the name, which cost nothing at any usual length.
     case 'tool-delta':
-      return Buffer.byteLength(event.arguments) || 1;
+      return (
+        Buffer.byteLength(event.arguments) + Math.max(event.id.length + event.name.length - USUAL_CALL_HEAD, 0) || 1
+      );
     // Its pieces have been counted.
     case 'tool-call':
       return event.id.length + event.name.length;

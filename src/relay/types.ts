@@ -37,6 +37,8 @@ export interface Observer {
   finished(run: FinishedRun): void;
   /** Something failed that the relay works around or tries again. */
   trouble(what: string, error?: unknown): void;
+  /** Code that handles users' text has thrown. */
+  threw(what: string, error: unknown): void;
 }
 
 export type RefusalCode =

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { parse as parseCookies } from 'hono/utils/cookie';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import type { Observer } from '../relay/types.ts';
 import type { User } from '../upstream/producer.ts';
 import { HttpError } from './http-error.ts';
 import type { Authenticate, JwtSettings, Settings } from './options.ts';
@@ -18,12 +19,12 @@ const COOKIE = 'tokenwire_token';
 /** It is a key in both stores, and PostgreSQL refuses NUL and lone surrogates. */
 const USER_ID = /^[^\p{Cc}\p{Cs}]{1,256}$/u;
 
-export function createAuthenticator({ jwt, authenticate }: Settings, onError: (error: unknown) => void): Authenticator {
-  if (jwt) return byJwt(jwt, onError);
-  return authenticate ? byCallback(authenticate, onError) : async () => LOCAL_USER;
+export function createAuthenticator({ jwt, authenticate }: Settings, observer: Observer): Authenticator {
+  if (jwt) return byJwt(jwt, observer);
+  return authenticate ? byCallback(authenticate, observer) : async () => LOCAL_USER;
 }
 
-function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, onError: (error: unknown) => void): Authenticator {
+function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, observer: Observer): Authenticator {
   const secretKey = new TextEncoder().encode(secret);
   const key: JWTVerifyGetKey = jwksUrl ? createRemoteJWKSet(new URL(jwksUrl)) : () => secretKey;
   // A key set refuses symmetric algorithms by itself.
@@ -40,7 +41,7 @@ function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, onError: (err
         throw unauthorized(`The token's "${error.claim}" is missing or wrong`);
       if (!jwksUrl || !isKeySetFailure(error)) throw unauthorized('The token is not valid');
       // A 401 would log every user out while the key server is down.
-      onError(error);
+      observer.trouble('Cannot fetch the JWKS', error);
       throw new HttpError(503, 'auth_unavailable', 'The keys that check tokens cannot be fetched. Try again shortly.');
     });
     return checked({ id: payload.sub as string, name: typeof payload.name === 'string' ? payload.name : undefined });
@@ -51,13 +52,13 @@ function isKeySetFailure(error: unknown): boolean {
   return !(error instanceof errors.JOSEError) || /^ERR_(?:JOSE_GENERIC|JWKS_TIMEOUT|JWKS_INVALID)$/.test(error.code);
 }
 
-function byCallback(authenticate: Authenticate, onError: (error: unknown) => void): Authenticator {
+function byCallback(authenticate: Authenticate, observer: Observer): Authenticator {
   return async ({ request }) => {
     let identity: Awaited<ReturnType<Authenticate>>;
     try {
       identity = await authenticate(request);
     } catch (error) {
-      onError(error);
+      observer.threw('The authenticate function failed', error);
       throw new HttpError(500, 'internal', 'The authenticate function failed');
     }
     if (!identity) throw unauthorized('Log in first');

@@ -31,7 +31,7 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
 
   const telemetry = new Telemetry(settings);
   const relay = await Relay.start(await openStore(settings.store), { ...settings.limits, maxRunsPerUser }, telemetry);
-  const authenticate = createAuthenticator(settings, (error) => telemetry.trouble('Cannot authenticate', error));
+  const authenticate = createAuthenticator(settings, telemetry);
   const services: Services = {
     relay,
     settings,

@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { FinishedRun } from '../relay/types.ts';
 import type { Producer, User } from '../upstream/producer.ts';
+import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 import { firstIssue } from './validation.ts';
 
 /** Returns the request's user, or nothing to refuse it with a 401. */
@@ -16,6 +17,9 @@ const duration = count.max(2 ** 31 - 1);
 const callback = <T>(): z.ZodType<T, T> => z.custom<T>((value) => typeof value === 'function', 'must be a function');
 const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be printable ASCII');
 const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' });
+
+const isLogger = (value: unknown): boolean =>
+  value === false || ['info', 'warn', 'error'].every((level) => typeof Object(value)[level] === 'function');
 
 const upstream = z.strictObject({
   url: httpUrl.refine(
@@ -43,10 +47,7 @@ const upstream = z.strictObject({
 
 const jwt = z
   .strictObject({
-    secret: z
-      .string()
-      .min(32, 'must be at least 32 characters, such as the output of: openssl rand -hex 32')
-      .optional(),
+    secret: z.string().min(MIN_SECRET_LENGTH, SECRET_RULE).optional(),
     jwksUrl: httpUrl.optional(),
     issuer: z.string().min(1).optional(),
     audience: z.string().min(1).optional(),
@@ -68,7 +69,7 @@ const limits = z.strictObject({
   maxRequestBytes: count.max(256 * MEBIBYTE).default(16 * MEBIBYTE),
   maxAnswerBytes: count.max(64 * MEBIBYTE).default(16 * MEBIBYTE),
   maxRunMs: duration.default(3_600_000),
-  maxHistoryChars: z.int().nonnegative().default(100_000),
+  maxHistoryChars: count.default(100_000),
   logRetentionMs: count.default(86_400_000),
   leaseMs: duration.min(500).default(15_000),
   heartbeatMs: duration.min(10).default(15_000),
@@ -102,7 +103,9 @@ const schema = z
     /** Runs once for every ending, after it is stored, on the instance that stored it. */
     onFinish: callback<(run: FinishedRun) => unknown>().optional(),
     /** Default: JSON lines on standard error. */
-    logger: z.custom<Pick<Logger, 'info' | 'warn' | 'error'> | false>().optional(),
+    logger: z
+      .custom<Pick<Logger, 'info' | 'warn' | 'error'> | false>(isLogger, 'must be false, or have info, warn and error')
+      .optional(),
   })
   .refine(({ jwt, authenticate }) => !(jwt && authenticate), {
     path: ['authenticate'],

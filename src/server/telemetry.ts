@@ -1,11 +1,13 @@
 import { destination, pino } from 'pino';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { FinishedRun, Observer } from '../relay/types.ts';
+import { atMost } from '../relay/waiting.ts';
 import { describeStoreError } from '../store/store.ts';
 import type { Settings } from './options.ts';
 
 export type Logger = Exclude<Settings['logger'], false | undefined>;
 
+const HOOK_GRACE_MS = 10_000;
 const STATUSES = ['completed', 'cancelled', 'failed', 'interrupted'];
 
 /** Logs, metrics and the `onFinish` hook. Nothing that it logs or counts holds a prompt, an answer or a key. */
@@ -79,13 +81,20 @@ export class Telemetry implements Observer {
     if (this.#onFinish === undefined) return;
     const hook = Promise.resolve(run)
       .then(this.#onFinish)
-      .catch((cause: unknown) => this.trouble(`onFinish failed for run ${id}`, cause))
+      .catch((cause: unknown) => this.threw(`onFinish failed for run ${id}`, cause))
       .finally(() => this.#hooks.delete(hook));
     this.#hooks.add(hook);
   }
 
   trouble(what: string, error?: unknown, fields: object = {}): void {
     this.logger.error(fields, error ? `${what}: ${describeStoreError(error)}` : what);
+  }
+
+  /** Logs where it was thrown, but not its message, which may quote a prompt or a token. */
+  threw(what: string, error: unknown): void {
+    const frames =
+      error instanceof Error ? error.stack?.slice(String(error).length).match(/(?<=^ +at ).*/gm) : undefined;
+    this.logger.error({ error: error instanceof Error ? error.name : typeof error, stack: frames?.slice(0, 5) }, what);
   }
 
   metrics(load: { runs: number; readers: number }): Promise<string> {
@@ -97,7 +106,7 @@ export class Telemetry implements Observer {
 
   /** Waits for the hooks that are still running. */
   async close(): Promise<void> {
-    await Promise.all(this.#hooks);
+    await atMost(HOOK_GRACE_MS, Promise.all(this.#hooks));
   }
 
   #metric(name: string, help: string): { name: string; help: string; registers: Registry[] } {

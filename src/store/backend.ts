@@ -32,6 +32,8 @@ export interface Hint {
 export interface Backend {
   readonly db: Db;
   readonly now: RawBuilder<number>;
+  /** Column definitions that a table needs ahead of its columns of text from users and models. */
+  readonly beforeText: string;
   /** In one atomic step: renews the lease, and only if it was still held, writes. False means fenced. */
   append(append: Append): Promise<boolean>;
   /** A transaction that holds these locks against all instances. */

@@ -1,4 +1,4 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient, sql } from 'kysely';
 import pg from 'pg';
 import type { Append, Backend, Hint, Lock } from './backend.ts';
 import type { Db, Tables } from './schema.ts';
@@ -35,7 +35,7 @@ export function openPostgres(url: string): Backend {
   const pool = createPool({ ...settings, max: 10 });
   // Commits have a connection of their own, so that readers cannot starve them.
   const appendPool = createPool({ ...settings, max: 1 });
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: discardingAfterTimeouts(pool) }) });
   const turns = new Map<Lock | undefined, Promise<unknown>>();
   let stopListening = async (): Promise<void> => {};
 
@@ -55,6 +55,7 @@ export function openPostgres(url: string): Backend {
   return {
     db,
     now: sql.raw<number>(NOW),
+    beforeText: '',
     async append({ instanceId, batch, leaseMs, entries, endings }: Append): Promise<boolean> {
       const columns = (['runId', 'status', 'lastSeq', 'answer', 'error'] as const).map((name) =>
         endings.map((ending) => ending[name]),
@@ -91,6 +92,28 @@ function createPool(settings: pg.PoolConfig): pg.Pool {
   // A lost connection fails its next query, which is where it is handled. Unheard, the event would end the process.
   const ignore = (): void => {};
   return new pg.Pool(settings).on('error', ignore).on('connect', (client) => client.on('error', ignore));
+}
+
+/** A query that timed out here may still run there, and leave its connection inside a transaction. */
+function discardingAfterTimeouts(pool: pg.Pool): PostgresPool {
+  return {
+    end: () => pool.end(),
+    async connect(): Promise<PostgresPoolClient> {
+      const client = await pool.connect();
+      let failure: unknown;
+      const query = async (text: string, values: unknown[]): Promise<pg.QueryResult> => {
+        if (failure !== undefined) throw failure;
+        return client.query(text, values).catch((error: unknown) => {
+          if (!(error instanceof pg.DatabaseError)) failure = error;
+          throw error;
+        });
+      };
+      return {
+        query: query as unknown as PostgresPoolClient['query'],
+        release: () => client.release(failure !== undefined),
+      };
+    },
+  };
 }
 
 /** Listens for hints through restarts of the server, and returns how to stop. */

@@ -65,6 +65,12 @@ export class Runs {
     return row && toRunRecord(row);
   }
 
+  /** Like `get`, once any admission that is still committing has done so. */
+  async getSettled(id: string): Promise<RunRecord | undefined> {
+    await this.#backend.exclusively(['runs'], async () => {});
+    return this.get(id);
+  }
+
   async requestStop({ id, instanceId }: RunState): Promise<void> {
     await this.#backend.db
       .updateTable('tw_runs')

@@ -28,6 +28,7 @@ export interface Tables {
     model: string;
     status: RunStatus;
     stop_requested: number;
+    /** A hash, because an index cannot keep what a user wrote out of its pages. */
     idempotency_key: string | null;
     request_hash: string | null;
     last_seq: number | null;
@@ -49,38 +50,41 @@ export interface Tables {
 export type Db = Kysely<Tables>;
 
 /** Each entry takes the store one version up. Released entries never change: add one. */
-const MIGRATIONS: readonly (readonly string[])[] = [
-  [
+const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
+  (beforeText) => [
     'create table tw_instances (id text primary key, lease_until bigint not null, batch bigint not null)',
     `create table tw_sessions (
-      user_id text not null, id text not null, title text not null, system text not null, turns integer not null,
-      created_at bigint not null, updated_at bigint not null, primary key (user_id, id))`,
+      user_id text not null, id text not null, turns integer not null, created_at bigint not null,
+      updated_at bigint not null, ${beforeText} title text not null, system text not null, primary key (user_id, id))`,
     'create index tw_sessions_recent on tw_sessions (user_id, updated_at, id)',
     `create table tw_runs (
       id text primary key, user_id text not null, session_id text not null, turn integer not null,
       instance_id text not null, model text not null, status text not null, stop_requested integer not null,
       idempotency_key text, request_hash text, last_seq bigint, has_log integer not null, size bigint not null,
-      created_at bigint not null, ended_at bigint, error text, input text not null, answer text)`,
+      created_at bigint not null, ended_at bigint, ${beforeText} error text, input text not null, answer text)`,
     'create unique index tw_runs_turn on tw_runs (user_id, session_id, turn)',
     "create unique index tw_runs_running on tw_runs (user_id, session_id) where status = 'running'",
     "create index tw_runs_owner on tw_runs (instance_id, stop_requested) where status = 'running'",
     'create unique index tw_runs_key on tw_runs (user_id, idempotency_key) where idempotency_key is not null',
     'create index tw_runs_expiry on tw_runs (ended_at) where has_log = 1',
     `create table tw_journal (
-      instance_id text not null, batch bigint not null, entries text not null, primary key (instance_id, batch))`,
+      instance_id text not null, batch bigint not null, ${beforeText} entries text not null,
+      primary key (instance_id, batch))`,
     `create table tw_segments (
-      run_id text not null, last_seq bigint not null, events text not null, primary key (run_id, last_seq))`,
+      run_id text not null, last_seq bigint not null, ${beforeText} events text not null,
+      primary key (run_id, last_seq))`,
   ],
 ];
 
 /** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */
-export async function migrate(db: Db): Promise<void> {
+export async function migrate(db: Db, beforeText: string): Promise<void> {
   await sql`create table if not exists tw_schema (version integer not null)`.execute(db);
   const { version = 0 } = (await db.selectFrom('tw_schema').select('version').executeTakeFirst()) ?? {};
   if (version > MIGRATIONS.length) {
     throw new Error(`it has format version ${version}, and this release reads up to ${MIGRATIONS.length}`);
   }
-  for (const statement of MIGRATIONS.slice(version).flat()) await sql.raw(statement).execute(db);
+  const statements = MIGRATIONS.slice(version).flatMap((migration) => migration(beforeText));
+  for (const statement of statements) await sql.raw(statement).execute(db);
   // Written even when unchanged, so that a read-only store is refused at the start and not at the first run.
   await db.deleteFrom('tw_schema').execute();
   await db.insertInto('tw_schema').values({ version: MIGRATIONS.length }).execute();

@@ -1,17 +1,27 @@
-import { closeSync, openSync } from 'node:fs';
+import { chmodSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
 import { Kysely, SqliteDialect, sql } from 'kysely';
 import type { Append, Backend } from './backend.ts';
 import type { Db, Tables } from './schema.ts';
 
 const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
+/** Small, because every row with text is padded by a page. */
+const PAGE_SIZE = 1024;
+const CHECKPOINT_PAGES = 4000;
+const BUSY_TIMEOUT_MS = 5000;
+const RESCRUB_MS = 1000;
 
 export function openSqlite(path: string): Backend {
   // SQLite gives its other files the mode of this one.
-  if (path !== ':memory:') closeSync(openSync(path, 'a', 0o600));
-  const connection = new Sqlite(path);
+  if (path !== ':memory:' && !existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+  const connection = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
   try {
+    connection.pragma(`page_size = ${PAGE_SIZE}`);
+    // This fails on a file that is no database, before its mode is touched.
+    connection.pragma('user_version');
+    if (path !== ':memory:' && (statSync(path).mode & 0o077) !== 0) chmodSync(path, 0o600);
     connection.pragma('journal_mode = WAL');
+    connection.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     // A commit then survives the process without waiting for the disk. Only a power loss can undo the last ones.
     connection.pragma('synchronous = NORMAL');
     connection.pragma('secure_delete = ON');
@@ -34,9 +44,26 @@ export function openSqlite(path: string): Backend {
       }
     });
 
+  // The log holds older copies of pages. While another process reads, as a backup does, it cannot be emptied.
+  let rescrub: NodeJS.Timeout | undefined;
+  const scrub = (): Promise<void> =>
+    db.connection().execute(async () => {
+      clearTimeout(rescrub);
+      connection.pragma('busy_timeout = 0');
+      try {
+        if (connection.pragma('wal_checkpoint(truncate)', { simple: true }) === 0) return;
+      } finally {
+        connection.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
+      }
+      rescrub = setTimeout(() => scrub().catch(() => {}), RESCRUB_MS).unref();
+    });
+
   return {
     db,
     now: sql.raw<number>(NOW),
+    // When SQLite moves rows between pages it leaves copies that `secure_delete` does not wipe. Padding pushes all text
+    // onto overflow pages, which never move and are wiped.
+    beforeText: `padding blob default (zeroblob(${connection.pragma('page_size', { simple: true })})),`,
     async append(batch: Append): Promise<boolean> {
       append ??= prepareAppend(connection);
       const run = append;
@@ -48,10 +75,9 @@ export function openSqlite(path: string): Backend {
     // Processes that share a file find each other's changes by polling.
     hint: async () => {},
     onHint: () => {},
-    async scrub(): Promise<void> {
-      await sql`pragma wal_checkpoint(truncate)`.execute(db);
-    },
+    scrub,
     async close(): Promise<void> {
+      clearTimeout(rescrub);
       await db.destroy();
       connection.close();
     },

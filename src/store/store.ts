@@ -1,3 +1,4 @@
+import { asObject, asString } from '../dialects/engine/json.ts';
 import type { Backend, Hint } from './backend.ts';
 import { Leases } from './leases.ts';
 import { Logs } from './logs.ts';
@@ -17,7 +18,7 @@ export interface Store {
 /** Opens a SQLite file or a `postgres://` URL, and creates or migrates its tables. */
 export async function openStore(location: string): Promise<Store> {
   const isPostgres = /^postgres(?:ql)?:\/\//.test(location);
-  if (!isPostgres && /^\w[\w+.-]+:\/\//.test(location)) {
+  if (!isPostgres && /:\/\/|\b(?:host|password)=/.test(location)) {
     throw new Error('The store must be a path to a SQLite file, or a postgres:// URL.');
   }
   let backend: Backend | undefined;
@@ -25,7 +26,8 @@ export async function openStore(location: string): Promise<Store> {
     backend = isPostgres
       ? (await import('./postgres.ts')).openPostgres(location)
       : (await import('./sqlite.ts')).openSqlite(location);
-    await backend.exclusively(['runs', 'logs'], migrate);
+    const { beforeText } = backend;
+    await backend.exclusively(['runs', 'logs'], (db) => migrate(db, beforeText));
   } catch (cause) {
     await backend?.close();
     // A URL may hold a password, so it is not repeated.
@@ -48,6 +50,6 @@ export async function openStore(location: string): Promise<Store> {
 
 /** The message alone: a driver's other fields may quote the row that failed. */
 export function describeStoreError(error: unknown): string {
-  const { message, code } = error as NodeJS.ErrnoException;
-  return (message || code || 'unknown error').split('\n')[0] as string;
+  const { message, code } = asObject(error);
+  return (asString(message) || asString(code) || 'unknown error').split('\n')[0] as string;
 }

@@ -41,16 +41,9 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
   const { model, thinkTags, idleTimeoutMs } = upstream;
 
   return async ({ messages, params, traceHeaders }, emit, signal) => {
-    const fields = {
-      stream_options: { include_usage: true },
-      ...upstream.params,
-      ...params,
-      model,
-      messages,
-      stream: true,
-    };
-    // A null takes out a default that the upstream refuses.
-    const body = JSON.stringify(Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null)));
+    // A null in the settings takes out a default that the upstream refuses. A client's leaves the settings as they are.
+    const defaults = withoutNulls({ stream_options: { include_usage: true }, ...upstream.params });
+    const body = JSON.stringify({ ...defaults, ...withoutNulls(params), model, messages, stream: true });
     const headers = { ...traceHeaders, ...ownHeaders };
     const request = { url, headers, body, secrets, signal, thinkTags, idleTimeoutMs };
     // Code 5951 fails the run, but what was stored stays.
@@ -65,6 +58,10 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
       await sleep(delayMs, signal);
     }
   };
+}
+
+function withoutNulls(fields: object): object {
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 
 /** Only where no generation can have begun. After a timeout, one may already be billed. */
@@ -89,7 +86,7 @@ function explain(error: StreamError): StreamError {
     const message = `${error.message.replace('the server', 'the upstream')}. Check that it is running, and the relay's --upstream URL.`;
     return reworded({ status: 502, message });
   }
-  if (error.status === 404 && error.message.startsWith('HTTP 404')) {
+  if (/^(?:3..|404|405)$/.test(String(error.status)) && !/model/i.test(error.message)) {
     return reworded({ message: `${error.message}. Check the relay's --upstream URL, which usually ends in /v1.` });
   }
   return error;

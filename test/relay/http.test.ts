@@ -169,7 +169,7 @@ test('CORS allows exact origins, on streams and errors too', async () => {
 });
 
 test("mounts under a path in a user's server, behind its body parser and with its own auth", async () => {
-  const onFinish = () => Promise.reject(new Error('hook failed'));
+  const onFinish = () => Promise.reject({ code: 500, message: 'the prompt' });
   const authenticate = ({ headers }) => headers['x-user'];
   const { relay, logs } = await startRelay({ script: 'hi' }, { basePath: '/ai', authenticate, onFinish });
   const url = await listen(async (incoming, response) =>
@@ -179,7 +179,7 @@ test("mounts under a path in a user's server, behind its body parser and with it
   expect(await errorOf(post({ input: 'q' }))).toMatchObject({ status: 401, code: 'unauthorized' });
   expect(await statusOf(post({ input: 'q' }, { 'x-user': 'u', origin: 'https://site.example' }))).toBe(403);
   expect(textOf(await readEvents(await post({ input: 'q' }, { 'x-user': 'u' })))).toBe('hi');
-  expect(logs.join()).toContain('hook failed');
+  expect(logs.join()).toMatch(/^(?!.*the prompt).*onFinish failed/);
 });
 
 test('sends a heartbeat, with no blank line, while the upstream is silent', async () => {
@@ -213,6 +213,8 @@ test.each([
   [{ models: { a: { url: 'http://a.example', key: 'k' } } }, 'models.a.key is not a known field'],
   [{ corsOrigins: ['*'] }, 'corsOrigins.0 must be an exact origin'],
   [{ limits: { maxRuns: '5' } }, 'limits.maxRuns must be a number'],
+  [{ logger: true }, 'logger must be false'],
+  [{ store: 'host=db password=x' }, 'postgres://'],
   [{ store: 'mysql://db.example' }, 'postgres://'],
 ])('refuses the settings %j', async (options, message) => {
   await expect(createRelay({ store: ':memory:', ...options })).rejects.toThrow(message);

@@ -47,6 +47,9 @@ export function testSessions(newLocation, dump) {
     await say('4');
     await say('5');
     expect(prompt()).toEqual([user('4'), assistant('b'), user('5')]);
+    await say('x'.repeat(1000));
+    await say('About that');
+    expect(prompt()).toEqual([user('x'.repeat(1000)), assistant('b'), user('About that')]);
   });
 
   test('pages sessions and history, with the answer so far', async () => {

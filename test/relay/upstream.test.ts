@@ -80,6 +80,16 @@ test('keeps keys from clients, and prompts and answers from logs', async () => {
   expect(logs.join()).not.toContain('private');
 });
 
+test("the settings give defaults, which a client's null does not take out", async () => {
+  const { client, mock } = await startRelay(
+    {},
+    { model: { params: { max_tokens: 5, seed: 1, stream_options: null } } },
+  );
+  await client.ask('q', { params: { max_tokens: null, seed: 2 } }).answer();
+  const messages = [{ role: 'user', content: 'q' }];
+  expect(mock.requests[0].body).toEqual({ max_tokens: 5, seed: 2, model: 'main', messages, stream: true });
+});
+
 test('reuses a connection, and copes with a server that closes it after each stream', async () => {
   const sockets = new Set();
   let hangsUp = false;

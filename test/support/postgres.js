@@ -38,6 +38,11 @@ export async function startPostgres() {
     },
     /** SIGINT is a fast shutdown, and SIGQUIT is a crash. */
     stop: (signal) => server.kill(signal),
+    /** Sends a signal to the server and all its connections. */
+    signalAll(signal) {
+      process.kill(server.child.pid, signal);
+      execFileSync('pkill', [`-${signal}`, '-P', String(server.child.pid)]);
+    },
     async createDatabase() {
       const name = `test_${++databases}`;
       await query(urlOf('postgres'), `create database ${name}`);

@@ -161,6 +161,20 @@ test('an outage longer than the lease ends its runs with a clear error, and keep
   expect((await a.client.ask('q').answer()).finishReason).toBe('stop');
 });
 
+test('a store that hangs is noticed within a lease, and does not hang a shutdown', async () => {
+  const { a, b } = await startCluster(postgres, { replies: [LONG, {}] }, { leaseMs: 1500 });
+  const run = a.client.ask('q');
+  await readUpTo(run, '20词');
+  postgres.signalAll('SIGSTOP');
+  try {
+    expect((await failureOf(run.answer())).message).toContain('does not answer');
+    expect([(await a.send('GET', '/readyz')).status, await b.process.kill('SIGTERM')]).toEqual([503, 0]);
+  } finally {
+    postgres.signalAll('SIGCONT');
+  }
+  expect((await a.client.ask('q').answer()).finishReason).toBe('stop');
+});
+
 test('duplicate POSTs make one upstream request, and limits hold across instances', async () => {
   const { a, b, front, mock } = await startCluster(postgres, STALL, { maxRuns: 6, maxRunsPerUser: 4 });
   const burst = (post) => Promise.all(Array.from({ length: 20 }, (_, at) => post(at % 2 ? a : b)));

@@ -66,7 +66,11 @@ export function idempotencyOf(c: RequestContext, body: JsonObject): Idempotency 
   const canonical = JSON.stringify([c.req.path, body], (_, value) =>
     isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
   );
-  return { key, requestHash: createHash('sha256').update(canonical).digest('base64url') };
+  return { key: hashOf(key), requestHash: hashOf(canonical) };
+}
+
+function hashOf(text: string): string {
+  return createHash('sha256').update(text).digest('base64url');
 }
 
 /** An id that could not have been stored is not looked for: PostgreSQL would refuse a NUL in it. */
