@@ -12,7 +12,7 @@ import { reap } from './reaper.ts';
 import { Run, type RunFacts, STOPPED } from './run.ts';
 import type { Limits, Observer } from './types.ts';
 
-const COMPACT_MS = 1000;
+const COMPACT_MS = 2000;
 const STOP_POLL_MS = 250;
 const EXPIRE_MS = 60_000;
 const MAX_SILENT_BEATS = 3;

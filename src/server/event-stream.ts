@@ -1,8 +1,10 @@
-import type { ServerResponse } from 'node:http';
+import { ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { SSE_HEADERS } from '../sse/encode.ts';
 
 // No blank line follows: OpenAI's Python SDK crashes on one once it has seen an id.
 const HEARTBEAT = ': keep-alive\n';
+const MAX_DIRECT_LENGTH = 4096;
 const MAX_STALL_MS = 300_000;
 
 /** One SSE response, written straight to Node. */
@@ -10,10 +12,15 @@ export class EventStream {
   /** Ticks of the heartbeat since the last write that the client took. */
   quietTicks = 0;
   readonly response: ServerResponse;
+  /** Set where chunks may bypass the response: `response.write` makes four writes of each, and then gathers them. */
+  readonly #socket: Socket | undefined;
   #onDrained: (() => void) | undefined = undefined;
 
   constructor(response: ServerResponse) {
     this.response = response;
+    // HTTP/2, HEAD, a pipelined request and middleware that wraps `write` all need the response's own way.
+    const isPlain = response.chunkedEncoding && response.write === ServerResponse.prototype.write;
+    this.#socket = (isPlain && response.socket) || undefined;
     const wake = (): void => {
       this.quietTicks = 0;
       this.#onDrained?.();
@@ -24,6 +31,12 @@ export class EventStream {
   /** Returns a promise if the client has fallen behind. */
   write(frames: string): Promise<void> | undefined {
     this.quietTicks = 0;
+    const socket = this.#socket;
+    // Only the response reports a drain, so it takes over once the client lags.
+    if (socket?.writableLength === 0 && socket.writable && frames.length < MAX_DIRECT_LENGTH) {
+      if (frames !== '') socket.write(`${Buffer.byteLength(frames).toString(16)}\r\n${frames}\r\n`);
+      return undefined;
+    }
     if (this.response.write(frames) || this.response.destroyed) return undefined;
     return new Promise((resolve) => {
       this.#onDrained = resolve;

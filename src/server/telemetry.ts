@@ -35,8 +35,8 @@ export class Telemetry implements Observer {
 
   constructor({ logger, onFinish }: Settings) {
     const formatters = { level: (level: string) => ({ level }) };
-    // A log that cannot be written, as on a full disk, must not take the relay down.
-    const stderr = destination({ dest: 2, sync: true, maxLength: 1024 * 1024 }).on('error', () => {});
+    // A log that cannot be written, as on a full disk, must neither stop the relay nor hold it up.
+    const stderr = destination({ dest: 2, sync: false, maxLength: 8 * 1024 * 1024 }).on('error', () => {});
     this.logger = logger || pino({ enabled: logger !== false, base: undefined, formatters }, stderr);
     this.#onFinish = onFinish;
     for (const status of STATUSES) this.#runs.inc({ status }, 0);

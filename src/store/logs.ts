@@ -1,12 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Backend } from './backend.ts';
-import { type Db, HAS_LOG } from './schema.ts';
-import { cutSlice, lastSeqOf, packEvents, type Slice, unpackJournal, unpackSegment } from './slices.ts';
+import { compact, compactAllOf, SEGMENT_SIZE, type Step } from './compaction.ts';
+import { HAS_LOG } from './schema.ts';
+import { cutSlice, lastSeqOf, type Slice, unpackJournal, unpackSegment } from './slices.ts';
 
-/** A page is at most this many segments of about this size, which bounds what a slow reader holds. */
-const SEGMENT_SIZE = 16 * 1024;
+/** A page is at most this many segments, which bounds what a slow reader holds. */
 const SEGMENTS_PER_PAGE = 16;
-const ROWS_PER_STATEMENT = 500;
 
 export interface LogPage extends Slice {
   /** The last sequence number stored. For a run under way, a lower bound that exceeds this page if more follows. */
@@ -64,7 +64,10 @@ export class Logs {
         slices.push(...unpackJournal(rows, (id) => id === runId).values());
       }
 
-      const events = slices.flatMap((slice) => slice.events.slice(Math.max(after + 1 - slice.firstSeq, 0)));
+      // Slices overlap while a compaction is under way, or after one that was cut short.
+      let events: string[] = [];
+      for (const slice of slices)
+        events = events.concat(slice.events.slice(Math.max(after + events.length + 1 - slice.firstSeq, 0)));
       const stored = Math.max(0, ...slices.map(lastSeqOf));
       const all = { runId, firstSeq: after + 1, events };
       const [page = all] = cutSlice(all, SEGMENT_SIZE * SEGMENTS_PER_PAGE);
@@ -103,7 +106,8 @@ export class Logs {
 
   /** Moves an instance's journal into segments, up to and including a batch. */
   compact(instanceId: string, throughBatch: number = Number.MAX_SAFE_INTEGER): Promise<void> {
-    return this.#backend.exclusively(['logs'], (db) => compactJournal(db, instanceId, throughBatch));
+    const step: Step = (work) => nextTurn().then(() => this.#backend.exclusively(['logs'], work));
+    return compact(step, instanceId, throughBatch);
   }
 
   /** Deletes some of the logs of runs that ended so long ago, and tells whether more may be due. */
@@ -118,32 +122,10 @@ export class Logs {
         .execute();
       if (due.length === 0) return false;
       const ids = due.map(({ id }) => id);
-      await compactJournalsOf(db, due);
+      await compactAllOf(db, due);
       await db.deleteFrom('tw_segments').where('run_id', 'in', ids).execute();
       await db.updateTable('tw_runs').set({ has_log: 0 }).where('id', 'in', ids).execute();
       return true;
     });
   }
-}
-
-/** Before events are deleted, they must all be in segments: a journal row holds other runs' events too. */
-export async function compactJournalsOf(db: Db, runs: { instance_id: string }[]): Promise<void> {
-  for (const instanceId of new Set(runs.map((run) => run.instance_id))) {
-    await compactJournal(db, instanceId, Number.MAX_SAFE_INTEGER);
-  }
-}
-
-async function compactJournal(db: Db, instanceId: string, throughBatch: number): Promise<void> {
-  const rows = await db
-    .deleteFrom('tw_journal')
-    .where('instance_id', '=', instanceId)
-    .where('batch', '<=', throughBatch)
-    .returning(['batch', 'entries'])
-    .execute();
-  rows.sort((a, b) => a.batch - b.batch);
-  const segments = [...unpackJournal(rows, () => true).values()]
-    .flatMap((slice) => [...cutSlice(slice, SEGMENT_SIZE)])
-    .map((slice) => ({ run_id: slice.runId, last_seq: lastSeqOf(slice), events: packEvents(slice.events) }));
-  while (segments.length > 0)
-    await db.insertInto('tw_segments').values(segments.splice(0, ROWS_PER_STATEMENT)).execute();
 }

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { findRunning } from './admission.ts';
 import type { Backend } from './backend.ts';
-import { compactJournalsOf } from './logs.ts';
+import { compactAllOf } from './compaction.ts';
 import { type RunRecord, type RunState, toRunRecord } from './records.ts';
 import type { Tables } from './schema.ts';
 
@@ -73,7 +73,7 @@ export class Sessions {
       const running = await findRunning(db, userId, id);
       if (running) return running;
       const runs = db.selectFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id);
-      await compactJournalsOf(db, await runs.select('instance_id').distinct().execute());
+      await compactAllOf(db, await runs.select('instance_id').distinct().execute());
       await db.deleteFrom('tw_segments').where('run_id', 'in', runs.select('id')).execute();
       await db.deleteFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id).execute();
       const { numDeletedRows } = await db

@@ -32,8 +32,11 @@ export function packJournal(slices: Slice[]): string {
 }
 
 /** Joins the slices of each wanted run from journal rows, which must be in order. */
-export function unpackJournal(rows: { entries: string }[], isWanted: (runId: string) => boolean): Map<string, Slice> {
-  const slices = new Map<string, Slice>();
+export function unpackJournal(
+  rows: { entries: string }[],
+  isWanted: (runId: string) => boolean,
+  slices: Map<string, Slice> = new Map(),
+): Map<string, Slice> {
   for (const { entries } of rows) {
     for (let start = 0, end = 0; start < entries.length; start = end + 1) {
       end = entries.indexOf(BETWEEN_SLICES, start);

@@ -1,15 +1,19 @@
 import { chmodSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
+import { setTimeout as delay } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { Kysely, SqliteDialect, sql } from 'kysely';
 import type { Append, Backend } from './backend.ts';
+import { startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
 
 const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
 /** Small, because every row with text is padded by a page. */
 const PAGE_SIZE = 1024;
-const CHECKPOINT_PAGES = 4000;
+/** The log starts over only after a checkpoint on the writing thread. By then another has left it little to do. */
+const CHECKPOINT_PAGES = 32_000;
 const BUSY_TIMEOUT_MS = 5000;
-const RESCRUB_MS = 1000;
+const SCRUB_ATTEMPTS = 50;
+const SCRUB_RETRY_MS = 20;
 
 export function openSqlite(path: string): Backend {
   // SQLite gives its other files the mode of this one.
@@ -30,6 +34,7 @@ export function openSqlite(path: string): Backend {
     throw error;
   }
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: connection }) });
+  const stopCheckpointer = connection.memory ? undefined : startCheckpointer(path);
   let append: ((batch: Append) => boolean) | undefined;
 
   const transaction = <T>(begin: string, work: (db: Db) => Promise<T>): Promise<T> =>
@@ -44,19 +49,26 @@ export function openSqlite(path: string): Backend {
       }
     });
 
-  // The log holds older copies of pages. While another process reads, as a backup does, it cannot be emptied.
-  let rescrub: NodeJS.Timeout | undefined;
-  const scrub = (): Promise<void> =>
+  const emptyLog = (): Promise<boolean> =>
     db.connection().execute(async () => {
-      clearTimeout(rescrub);
       connection.pragma('busy_timeout = 0');
       try {
-        if (connection.pragma('wal_checkpoint(truncate)', { simple: true }) === 0) return;
+        return connection.pragma('wal_checkpoint(truncate)', { simple: true }) === 0;
       } finally {
         connection.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
       }
-      rescrub = setTimeout(() => scrub().catch(() => {}), RESCRUB_MS).unref();
     });
+
+  // The log holds older copies of pages. It cannot be emptied during a checkpoint, which is brief, or a backup.
+  let rescrub: NodeJS.Timeout | undefined;
+  const scrub = async (): Promise<void> => {
+    for (let attempt = 0; attempt < SCRUB_ATTEMPTS; attempt++) {
+      if (await emptyLog()) return;
+      await delay(SCRUB_RETRY_MS);
+    }
+    clearTimeout(rescrub);
+    rescrub = setTimeout(() => scrub().catch(() => {}), SCRUB_ATTEMPTS * SCRUB_RETRY_MS).unref();
+  };
 
   return {
     db,
@@ -78,6 +90,7 @@ export function openSqlite(path: string): Backend {
     scrub,
     async close(): Promise<void> {
       clearTimeout(rescrub);
+      await stopCheckpointer?.();
       await db.destroy();
       connection.close();
     },

@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
 import { AnswerBuilder } from '../../src/events/answer.ts';
+import { compact } from '../../src/store/compaction.ts';
+import { openPostgres } from '../../src/store/postgres.ts';
+import { openSqlite } from '../../src/store/sqlite.ts';
 import { openStore } from '../../src/store/store.ts';
 import { later, until } from '../support/processes.js';
 import { seededRandom } from '../support/streams.ts';
@@ -30,8 +33,8 @@ export function testStore(newLocation) {
     };
   }
 
-  async function withRun(leaseMs = LEASE_MS) {
-    const store = await open();
+  async function withRun(leaseMs = LEASE_MS, location?) {
+    const store = await open(location);
     await store.leases.take('i', leaseMs);
     await store.admit('r');
     return store;
@@ -67,6 +70,25 @@ export function testStore(newLocation) {
       expect(page.events.join('').length).toBeLessThan(300_000);
     }
     expect([await store.all('r'), await store.all('other')]).toEqual([logs.r, logs.other]);
+  });
+
+  test('a compaction that is cut short at any step loses and repeats nothing', async () => {
+    for (let allowed = 0; allowed < 8; allowed++) {
+      const location = await newLocation();
+      const store = await withRun(LEASE_MS, location);
+      const log = Array.from({ length: 130 }, (_, at) => `"${at} ${'x'.repeat(9000)}"`);
+      for (const [at, event] of log.slice(0, 120).entries()) await store.commit([slice(at + 1, event)]);
+      const backend = location.includes('://') ? openPostgres(location) : openSqlite(location);
+      let steps = 0;
+      const step = (work) =>
+        steps++ < allowed ? backend.exclusively(['logs'], work) : Promise.reject(new Error('crash'));
+      await compact(step, 'i', 119).catch(() => {});
+      await backend.close();
+      await store.commit([slice(121, ...log.slice(120))]);
+      expect(await store.all('r')).toEqual(log);
+      await store.logs.compact('i');
+      expect(await store.all('r')).toEqual(log);
+    }
   });
 
   test('takes a repeated commit once', async () => {

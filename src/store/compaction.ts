@@ -1,0 +1,80 @@
+import type { Db } from './schema.ts';
+import { cutSlice, lastSeqOf, packEvents, type Slice, unpackJournal } from './slices.ts';
+
+export const SEGMENT_SIZE: number = 16 * 1024;
+
+/** Runs work under the `logs` lock. */
+export type Step = <T>(work: (db: Db) => Promise<T>) => Promise<T>;
+
+// Small steps, because SQLite holds up every stream for as long as one takes.
+const BATCHES_PER_STEP = 50;
+const SEGMENTS_PER_STEP = 40;
+
+/**
+ * Copies an instance's journal into segments, up to and including a batch, and then deletes it. Stopping halfway is
+ * harmless: events are then stored twice, and a reader takes each sequence number once.
+ */
+export async function compact(step: Step, instanceId: string, throughBatch: number): Promise<void> {
+  const journal = (db: Db) => db.selectFrom('tw_journal').where('instance_id', '=', instanceId);
+  const slices = new Map<string, Slice>();
+  const batches: number[] = [];
+  for (let after = 0, isFull = true; isFull; after = batches.at(-1) ?? 0) {
+    const rows = await step((db) =>
+      journal(db)
+        .select(['batch', 'entries'])
+        .where('batch', '>', after)
+        .where('batch', '<=', throughBatch)
+        .orderBy('batch')
+        .limit(BATCHES_PER_STEP)
+        .execute(),
+    );
+    unpackJournal(rows, () => true, slices);
+    batches.push(...rows.map(({ batch }) => batch));
+    isFull = rows.length === BATCHES_PER_STEP;
+  }
+
+  const segments = [...slices.values()].flatMap((slice) => [...cutSlice(slice, SEGMENT_SIZE)]);
+  while (segments.length > 0) {
+    const isOvertaken = await step(async (db) => {
+      // Whoever took these rows first may since have deleted a session, whose events must not come back.
+      if (
+        !(await journal(db)
+          .select('batch')
+          .where('batch', '=', batches[0] as number)
+          .executeTakeFirst())
+      )
+        return true;
+      const rows = segments.splice(0, SEGMENTS_PER_STEP).map(toRow);
+      await db
+        .insertInto('tw_segments')
+        .values(rows)
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+      return false;
+    });
+    if (isOvertaken) return compact(step, instanceId, throughBatch);
+  }
+
+  while (batches.length > 0) {
+    const last = batches.splice(0, BATCHES_PER_STEP).at(-1) as number;
+    await step((db) =>
+      db.deleteFrom('tw_journal').where('instance_id', '=', instanceId).where('batch', '<=', last).execute(),
+    );
+  }
+}
+
+/** Before events are deleted, they must all be in segments: a journal row holds other runs' events too. */
+export async function compactAllOf(db: Db, runs: { instance_id: string }[]): Promise<void> {
+  for (const instanceId of new Set(runs.map((run) => run.instance_id))) {
+    const { last } = await db
+      .selectFrom('tw_journal')
+      .select((query) => query.fn.max('batch').as('last'))
+      .where('instance_id', '=', instanceId)
+      .executeTakeFirstOrThrow();
+    if (last) await compact((work) => work(db), instanceId, last);
+  }
+}
+
+function toRow(slice: Slice): { run_id: string; last_seq: number; events: string } {
+  return { run_id: slice.runId, last_seq: lastSeqOf(slice), events: packEvents(slice.events) };
+}
