@@ -25,3 +25,4 @@ from_conda node22 node 'nodejs=22'
 from_conda node24 node 'nodejs=24'
 from_conda deno deno deno
 from_conda bun bun bun
+from_conda python-clients python python httpx openai

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { startPostgres } from '../../test/support/postgres.js';
 import { checkpoint, findProgram } from '../../test/support/processes.js';
 import { percentile, table, times } from '../report.js';
@@ -8,8 +9,15 @@ import { startLoad } from './load.js';
 const STREAMS = 300;
 const IDLE_STREAMS = 1500;
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
-const WARM_UP_SECONDS = 3;
-const SECONDS = 5;
+const WARM_UP_SECONDS = 5;
+const SECONDS = 4;
+
+const DOORS = {
+  '/chat/stream': (q) => ({ q }),
+  '/v1/chat/completions': (content) => ({ stream: true, messages: [{ role: 'user', content }] }),
+  '/api/chat': (text) => ({ id: randomUUID(), message: { role: 'user', parts: [{ type: 'text', text }] } }),
+  '/ws': (input) => ({ id: 1, command: 'chat', data: { input } }),
+};
 
 async function withContestant(start, work) {
   const undo = checkpoint();
@@ -62,6 +70,7 @@ export async function benchRelay() {
     ['Bare node:http byte pipe', peer('pipe')],
     ['tokenwire on SQLite', tokenwire()],
     postgres && ['tokenwire on PostgreSQL', tokenwire({ postgres })],
+    ...Object.entries(DOORS).map(([path, bodyOf]) => [`tokenwire on SQLite, ${path}`, tokenwire({ path, bodyOf })]),
     ['fetch + eventsource-parser', peer('parse')],
     hasRedis && ['resumable-stream on Redis', resumableStream],
     ['Direct connection', direct],
@@ -79,11 +88,12 @@ export async function benchRelay() {
   const shown = (value, format = (number) => number.toFixed(1)) => (Number.isNaN(value) ? '' : format(value));
   table(
     `Relay, ${STREAMS} streams at 30 tokens a second`,
-    ['', 'CPU µs per token', 'Beside the pipe', 'Delay p50, ms', 'Delay p99, ms', 'Memory, MiB'],
+    ['', 'CPU µs per token', 'Beside the pipe', 'Beside /v1/runs', 'Delay p50, ms', 'Delay p99, ms', 'Memory, MiB'],
     entrants.map(([name], index) => [
       name,
       shown(median(index, 'cpu')),
       shown(median(index, 'cpu') / median(0, 'cpu'), times),
+      shown(median(index, 'cpu') / median(1, 'cpu'), times),
       shown(median(index, 'p50')),
       shown(median(index, 'p99')),
       shown(median(index, 'megabytes'), Math.round),

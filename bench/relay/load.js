@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { WebSocket } from 'ws';
 import { later } from '../../test/support/processes.js';
 import { chatChunk, chatEnd } from '../decode/inputs.js';
 
@@ -21,30 +22,38 @@ export async function startLoad() {
   later(() => server.close().closeAllConnections());
   let delays = [];
 
-  function read(url, body, stream) {
-    return new Promise((resolve, reject) => {
-      const onResponse = (response) => {
-        if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
-        let held = '';
-        response.setEncoding('utf8').on('end', resolve).on('error', reject);
-        response.on('data', (chunk) => {
-          const now = performance.now();
-          const end = (held += chunk).lastIndexOf('\n') + 1;
-          for (const [, number] of held.slice(0, end).matchAll(TOKEN)) {
-            if (Number(number) !== stream.received) reject(new Error(`${url} lost or repeated a token`));
-            delays.push(now - stream.sentAt[stream.received++]);
-          }
-          held = held.slice(end);
-        });
-      };
-      request(
-        url,
-        { method: 'POST', agent: false, headers: { 'content-type': 'application/json', connection: 'keep-alive' } },
-        onResponse,
-      )
-        .on('error', reject)
-        .end(JSON.stringify(body));
+  function receive(stream, frames) {
+    const now = performance.now();
+    for (const [, number] of frames.matchAll(TOKEN)) {
+      if (Number(number) !== stream.received) throw new Error('A token was lost or repeated');
+      delays.push(now - stream.sentAt[stream.received++]);
+    }
+  }
+
+  async function readEvents(url, body, stream) {
+    const headers = { 'content-type': 'application/json', connection: 'keep-alive' };
+    const [response] = await once(
+      request(url, { method: 'POST', agent: false, headers }).end(JSON.stringify(body)),
+      'response',
+    );
+    if (response.statusCode !== 200) throw new Error(`${url} answered ${response.statusCode}`);
+    let held = '';
+    response.setEncoding('utf8').on('data', (chunk) => {
+      const end = (held += chunk).lastIndexOf('\n') + 1;
+      receive(stream, held.slice(0, end));
+      held = held.slice(end);
     });
+    await once(response, 'end');
+  }
+
+  async function readSocket(url, body, stream) {
+    const socket = new WebSocket(url).on('open', () => socket.send(JSON.stringify(body)));
+    socket.on('message', (data) => {
+      const message = data.toString();
+      receive(stream, message);
+      if (!message.includes('"ended":false')) socket.close();
+    });
+    await once(socket, 'close');
   }
 
   return {
@@ -55,7 +64,11 @@ export async function startLoad() {
       streams.length = 0;
       for (let index = 0; index < count; index++) {
         const stream = { sentAt: [], received: 0 };
-        stream.done = read(url, bodyOf(`stream ${streams.push(stream) - 1}`), stream);
+        stream.done = (url.endsWith('/ws') ? readSocket : readEvents)(
+          url,
+          bodyOf(`stream ${streams.push(stream) - 1}`),
+          stream,
+        );
         if (index % 20 === 19) await sleep(20);
       }
       while (!streams.every(({ model }) => model)) await Promise.race([sleep(20), ...streams.map(({ done }) => done)]);

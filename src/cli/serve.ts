@@ -55,7 +55,7 @@ async function serve(flags: ServeFlags): Promise<void> {
   }
 
   const relay = await createRelay(options);
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, relay.handle);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, relay.handle).on('upgrade', relay.upgrade);
   try {
     await once(server.listen({ host, port, backlog: 4096 }), 'listening');
   } catch (error) {

@@ -31,7 +31,7 @@ export class BodyFeed implements EventFeed {
         if (isTerminal(event)) this.#disconnect();
         sink.push(event);
       },
-      secrets,
+      { secrets },
     );
   }
 

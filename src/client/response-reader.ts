@@ -10,6 +10,13 @@ export interface ReadOptions extends DecodeOptions, Timeouts {
   signal?: AbortSignal | null;
 }
 
+/** What a transport knows beyond the caller's options. */
+export interface Transport {
+  /** To take out of errors. */
+  secrets?: readonly string[];
+  endsByClosing?: boolean;
+}
+
 /**
  * Turns one HTTP exchange into events, whatever carries it: the status, the body, silence, abort and a broken
  * connection. The transport calls `expect` whenever it is ready for more, and closes after the last event.
@@ -24,7 +31,11 @@ export class ResponseReader {
   #errorBody: { text: string; utf8: TextDecoder } | undefined = undefined;
   #hasProgressed = true;
 
-  constructor(options: ReadOptions, onEvent: (event: StreamEvent) => void, secrets: readonly string[] = []) {
+  constructor(
+    options: ReadOptions,
+    onEvent: (event: StreamEvent) => void,
+    { secrets = [], endsByClosing }: Transport = {},
+  ) {
     this.#signal = options.signal;
     this.#watchdog = new Watchdog(options, (failure) => this.#failUnlessRefused(failure));
     const annotate = (failure: Failure): Failure =>
@@ -34,7 +45,7 @@ export class ResponseReader {
       if (isTerminal(event)) this.#release();
       onEvent(event);
     };
-    this.decoder = new StreamDecoder({ ...options, onEvent: forward }, { annotate });
+    this.decoder = new StreamDecoder({ ...options, onEvent: forward }, { annotate, endsByClosing });
   }
 
   /** Starts to watch the signal. This may end the stream at once. */

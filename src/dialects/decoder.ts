@@ -40,6 +40,8 @@ export interface Decoder {
 
 interface Internals {
   annotate?: (failure: Failure) => Failure;
+  /** The server is known to have no ending but a clean close, whatever its dialect has elsewhere. */
+  endsByClosing?: boolean;
   /** Null turns the fast path off, for comparing it with the ordinary one. */
   caches?: ShapeCaches | null;
 }
@@ -54,7 +56,10 @@ export class StreamDecoder implements Decoder {
   readonly #interpreter: Interpreter | undefined;
   readonly #textDialect: 'text' | 'sse-text' | undefined;
 
-  constructor(options: DecoderOptions, { annotate = (failure) => failure, caches = processCaches }: Internals = {}) {
+  constructor(
+    options: DecoderOptions,
+    { annotate = (failure) => failure, caches = processCaches, endsByClosing = false }: Internals = {},
+  ) {
     const { dialect = 'auto', thinkTags = true, base64 = false, onEvent = () => {} } = options;
     if (!DIALECT_NAMES.includes(dialect)) {
       throw new TypeError(`Unknown dialect "${dialect}": use one of ${DIALECT_NAMES.join(', ')}`);
@@ -75,7 +80,7 @@ export class StreamDecoder implements Decoder {
     // A shape knows nothing of base64, or of a limit below the size of a frame.
     const fastPath = caches && !base64 && maxEventSize >= MAX_SKIM_LENGTH ? new FastPath(out, caches) : undefined;
     if (dialect === 'text' || dialect === 'sse-text') this.#textDialect = dialect;
-    else this.#interpreter = new Interpreter(out, dialect, fastPath);
+    else this.#interpreter = new Interpreter(out, dialect, fastPath, endsByClosing);
     this.#body =
       dialect === 'text'
         ? new UnframedBody(out)

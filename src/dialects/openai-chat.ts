@@ -41,6 +41,7 @@ export const openaiChat: Dialect = {
   open: (out) => new ChatReader(out),
 };
 
+const COUNTS = ['prompt_tokens', 'completion_tokens', 'total_tokens'];
 const MAX_TRACKED_CHOICES = 128;
 
 class ChatReader implements DialectReader {
@@ -67,6 +68,7 @@ class ChatReader implements DialectReader {
     } else if (!usage) {
       this.#out.unknown(eventType, payload);
     }
+    if (usage && this.#isAtEnd(choices)) this.#usageDetails(asObject(usage));
     if (payload.citations) this.#sources(payload);
   }
 
@@ -80,6 +82,15 @@ class ChatReader implements DialectReader {
 
   #usage(usage: JsonObject): void {
     this.#out.usage(usage.prompt_tokens ?? usage.input_tokens, usage.completion_tokens ?? usage.output_tokens);
+  }
+
+  #isAtEnd(choices: unknown): boolean {
+    return asArray(choices).every((choice) => asObject(choice).finish_reason);
+  }
+
+  /** Cached and reasoning tokens, cost and the like. */
+  #usageDetails(usage: JsonObject): void {
+    if (Object.keys(usage).some((name) => !COUNTS.includes(name))) this.#out.extra('usage', usage);
   }
 
   #choice(choice: JsonObject, isWholeReply: boolean): void {

@@ -69,7 +69,7 @@ export class Delivery {
   }
 
   /** Ends the readers of one instance's runs, or all readers. */
-  dismiss(error: StreamError | undefined, instanceId?: string): void {
+  dismiss(error: StreamError, instanceId?: string): void {
     for (const { owner, readers } of this.#audiences.values()) {
       if (instanceId === undefined || owner === instanceId) for (const reader of readers) reader.end(error);
     }

@@ -7,7 +7,7 @@ import { lastSeqOf, type Slice } from '../store/slices.ts';
 export interface Outlet {
   /** Returns a promise if the client is slow: nothing more comes until it resolves. */
   write(slice: Slice): Promise<void> | undefined;
-  /** After the run's last event, or with an error if the rest cannot be read here. */
+  /** After the run's last event, or with an error if the rest cannot be read here: `truncated` if it can elsewhere. */
   end(error?: StreamError): void;
 }
 
@@ -63,9 +63,14 @@ export class Reader {
   #send(slice: Slice): Promise<void> | undefined {
     if (this.#isClosed || slice.events.length === 0) return undefined;
     this.#cursor = lastSeqOf(slice);
-    const drained = this.#outlet.write(slice);
-    if (!endsRun(slice)) return drained;
-    this.end();
+    try {
+      const drained = this.#outlet.write(slice);
+      if (!endsRun(slice)) return drained;
+      this.end();
+    } catch (cause) {
+      // One door's failure on one event must not stop the commits of every run.
+      this.end(new StreamError({ code: 'malformed', message: 'An event cannot be written in this protocol', cause }));
+    }
     return undefined;
   }
 

@@ -1,6 +1,7 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import type { Message } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
+import { StreamError } from '../events/stream-error.ts';
 import type { Admission, Idempotency } from '../store/admission.ts';
 import type { RunRecord, RunState } from '../store/records.ts';
 import type { Sessions } from '../store/sessions.ts';
@@ -16,9 +17,12 @@ import { atMost, until } from './waiting.ts';
 
 export interface RunRequest extends ProducerInput {
   /** A session that the user has not used before is started. */
-  sessionId: string | undefined;
-  model: string;
-  producer: Producer;
+  sessionId?: string;
+  model: { name: string; producer: Producer };
+  /** What the prompt holds before the new messages. Default: the session's history. */
+  history?: Message[] | 'without-last-turn';
+  /** Stop the session's run, if it has one, instead of refusing. */
+  stopsPrevious?: boolean;
   idempotency?: Idempotency;
   requestId?: string;
   traceId?: string;
@@ -67,7 +71,10 @@ export class Relay {
   async startRun(request: RunRequest): Promise<RunState & { isNew: boolean }> {
     this.#admitting++;
     try {
-      const admission = await this.#admit(request);
+      let admission = await this.#admit(request);
+      if (admission.outcome === 'session_busy' && request.stopsPrevious && (await this.stop(admission.run))) {
+        admission = await this.#admit(request);
+      }
       if (admission.outcome === 'admitted') this.#produce(request, admission);
       else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission);
       return { ...admission.run, isNew: admission.outcome === 'admitted' };
@@ -145,8 +152,9 @@ export class Relay {
     }
     await until(CLOSE_GRACE_MS, isIdle);
     await atMost(CLOSE_GRACE_MS, this.#instance.close());
-    // They reconnect to another instance.
-    delivery.dismiss(undefined);
+    delivery.dismiss(
+      new StreamError({ code: 'truncated', message: 'This instance is shutting down, and the run goes on elsewhere' }),
+    );
     await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
 
@@ -156,9 +164,18 @@ export class Relay {
     if (this.#isDraining || instanceId === undefined) {
       return (idempotency && (await runs.findRepeated(user.id, idempotency))) ?? { outcome: 'fenced' };
     }
-    const id = randomUUID();
+    // Short, because the journal repeats it for every token.
+    const id = randomBytes(12).toString('hex');
     const [system] = splitSystem(messages);
-    const run = { id, userId: user.id, sessionId: sessionId ?? randomUUID(), instanceId, model, idempotency, system };
+    const run = {
+      id,
+      userId: user.id,
+      sessionId: sessionId ?? randomUUID(),
+      instanceId,
+      model: model.name,
+      idempotency,
+      system,
+    };
     try {
       return await runs.admit({ ...run, input: messages, title: titleOf(messages) }, this.#limits);
     } catch (error) {
@@ -168,12 +185,21 @@ export class Relay {
   }
 
   #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
-    const { model, messages: input, requestId, traceId, params, user, traceHeaders, producer } = request;
-    void this.#instance.own(state, { model, input, requestId, traceId })?.produce(async (emit, signal) => {
-      const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
-      const messages = [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
-      await producer({ messages, params, user, traceHeaders }, emit, signal);
-    });
+    const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
+    const current = { userId: user.id, sessionId: state.sessionId, messages: splitSystem(input)[1] };
+    const promptOf = async (): Promise<Message[]> => {
+      if (Array.isArray(history)) return [...history, ...input];
+      const before = history === 'without-last-turn' ? turn - 1 : turn;
+      return [
+        ...system,
+        ...(await buildPrompt(this.#store.sessions, { ...current, turn: before }, this.#limits.maxHistoryChars)),
+      ];
+    };
+    void this.#instance
+      .own(state, { model: model.name, input, requestId, traceId })
+      ?.produce(async (emit, signal) =>
+        model.producer({ messages: await promptOf(), params, user, traceHeaders, thinkTags }, emit, signal),
+      );
   }
 
   #refusalOf(admission: Admission): Refusal {

@@ -1,6 +1,9 @@
 import { Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { App, RequestContext, Services } from './context.ts';
+import { mountAiSdk } from './doors/ai-sdk.ts';
+import { mountChatFrames } from './doors/chat-frames.ts';
+import { mountOpenai } from './doors/openai.ts';
 import { mountRuns } from './doors/runs.ts';
 import { mountSessions } from './doors/sessions.ts';
 import { expectedError, HttpError, unexpectedError } from './http-error.ts';
@@ -37,18 +40,20 @@ export function createApp(services: Services, telemetry: Telemetry): App {
   app.get('/metrics', async (c) =>
     c.text(await telemetry.metrics(relay.load), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
   );
-  mountRuns(app, services);
-  mountSessions(app, services);
+  for (const mount of [mountRuns, mountSessions, mountChatFrames, mountOpenai, mountAiSdk]) mount(app, services);
 
   const onError = (thrown: unknown, c: RequestContext): Response => {
     const expected = expectedError(thrown);
     if (expected === undefined) telemetry.trouble('A request failed', thrown, idsOf(c));
-    const { status, code, message, details } = expected ?? unexpectedError(thrown);
-    if (status === 429 || status === 503) c.header('Retry-After', '1');
+    const error = expected ?? unexpectedError(thrown);
+    const { status, code, message, details } = error;
+    if ((status === 429 || status === 503) && !c.res.headers.has('Retry-After')) c.header('Retry-After', '1');
     if (status === 401) c.header('WWW-Authenticate', 'Bearer');
     // What is left of the body would otherwise have to be read, and a relay that is going takes no more requests.
     if (status === 413 || relay.status === 'draining') c.header('Connection', 'close');
-    return c.json({ error: { code, message, ...details } }, status as ContentfulStatusCode);
+    const body = c.get('errorShape')?.(error) ?? { error: { code, message, ...details } };
+    const sent = status as ContentfulStatusCode;
+    return typeof body === 'string' ? c.text(body, sent) : c.json(body, sent);
   };
   root.onError(onError);
   root.notFound((c) =>

@@ -10,6 +10,8 @@ export interface Credentials {
   request: IncomingMessage;
   /** Only where a request changes nothing, because a browser sends its cookies for other sites too. */
   allowCookie?: boolean;
+  /** From a WebSocket frame. */
+  token?: string;
 }
 
 export type Authenticator = (credentials: Credentials) => Promise<User>;
@@ -30,10 +32,12 @@ function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, observer: Obs
   // A key set refuses symmetric algorithms by itself.
   const options = { issuer, audience, requiredClaims: ['exp', 'sub'], algorithms: jwksUrl ? undefined : ['HS256'] };
 
-  return async ({ request, allowCookie }) => {
+  return async ({ request, allowCookie, token: framed }) => {
     const { authorization = '', cookie = '' } = request.headers;
     const token =
-      /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? (allowCookie ? parseCookies(cookie, COOKIE)[COOKIE] : undefined);
+      framed ??
+      /^Bearer +(\S+)$/i.exec(authorization)?.[1] ??
+      (allowCookie ? parseCookies(cookie, COOKIE)[COOKIE] : undefined);
     if (!token) throw unauthorized('Send a token in the header "Authorization: Bearer <token>"');
     const { payload } = await jwtVerify(token, key, options).catch((error: unknown) => {
       if (error instanceof errors.JWTExpired) throw unauthorized('The token has expired');
@@ -53,10 +57,10 @@ function isKeySetFailure(error: unknown): boolean {
 }
 
 function byCallback(authenticate: Authenticate, observer: Observer): Authenticator {
-  return async ({ request }) => {
+  return async ({ request, token }) => {
     let identity: Awaited<ReturnType<Authenticate>>;
     try {
-      identity = await authenticate(request);
+      identity = await authenticate(request, token);
     } catch (error) {
       observer.threw('The authenticate function failed', error);
       throw new HttpError(500, 'internal', 'The authenticate function failed');

@@ -1,8 +1,11 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
 import type { Relay } from '../relay/relay.ts';
+import type { Observer } from '../relay/types.ts';
 import type { User } from '../upstream/producer.ts';
+import type { Authenticator } from './auth.ts';
 import type { EventStreams } from './event-stream.ts';
+import type { ErrorShape } from './http-error.ts';
 import type { Models } from './models.ts';
 import type { Settings } from './options.ts';
 
@@ -15,7 +18,7 @@ export interface Trace {
 
 export interface Env {
   Bindings: HttpBindings;
-  Variables: { trace: Trace };
+  Variables: { trace: Trace; errorShape: ErrorShape | undefined };
 }
 
 export type App = Hono<Env>;
@@ -27,6 +30,8 @@ export interface Services {
   models: Models;
   streams: EventStreams;
   settings: Settings;
+  observer: Observer;
+  authenticate: Authenticator;
   /** The request's user. A cookie counts only where `allowCookie` says so. */
   userOf(c: RequestContext, options?: { allowCookie?: boolean }): Promise<User>;
 }

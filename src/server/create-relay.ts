@@ -1,10 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Duplex } from 'node:stream';
 import { getRequestListener } from '@hono/node-server';
 import { Relay } from '../relay/relay.ts';
 import { openStore } from '../store/store.ts';
 import { createApp } from './app.ts';
 import { createAuthenticator } from './auth.ts';
 import type { Services } from './context.ts';
+import { WebSocketDoor } from './doors/websocket.ts';
 import { EventStreams } from './event-stream.ts';
 import { Models } from './models.ts';
 import { type RelayOptions, toSettings } from './options.ts';
@@ -13,6 +15,8 @@ import { Telemetry } from './telemetry.ts';
 export interface RelayServer {
   /** A request listener for `node:http`, Express and the like. */
   handle(request: IncomingMessage, response: ServerResponse): void;
+  /** A listener for the server's `upgrade` event, which serves `/ws`. */
+  upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
   /**
    * Refuses new runs, and waits up to `limits.drainMs` for those under way before it interrupts them. Keep sending
    * requests to `handle` until it resolves. Calling it again ends the wait.
@@ -35,20 +39,25 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
   const services: Services = {
     relay,
     settings,
+    authenticate,
+    observer: telemetry,
     models: new Models(settings),
     streams: new EventStreams(heartbeatMs),
     userOf: (c, { allowCookie } = {}) => authenticate({ request: c.env.incoming, allowCookie }),
   };
 
+  const webSockets = new WebSocketDoor(services);
   const hurry = new AbortController();
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     await relay.close(drainMs, hurry.signal);
     services.streams.close();
+    webSockets.close();
     await Promise.all([services.models.close(), telemetry.close()]);
   };
   return {
     handle: getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false }),
+    upgrade: (request, socket, head) => webSockets.upgrade(request, socket, head),
     close(): Promise<void> {
       if (closing) hurry.abort();
       closing ??= close();

@@ -30,17 +30,23 @@ export class EventStream {
 
   /** Returns a promise if the client has fallen behind. */
   write(frames: string): Promise<void> | undefined {
+    // Events that a door leaves out must not hold back its heartbeat.
+    if (frames === '') return undefined;
     this.quietTicks = 0;
     const socket = this.#socket;
     // Only the response reports a drain, so it takes over once the client lags.
     if (socket?.writableLength === 0 && socket.writable && frames.length < MAX_DIRECT_LENGTH) {
-      if (frames !== '') socket.write(`${Buffer.byteLength(frames).toString(16)}\r\n${frames}\r\n`);
+      socket.write(`${Buffer.byteLength(frames).toString(16)}\r\n${frames}\r\n`);
       return undefined;
     }
     if (this.response.write(frames) || this.response.destroyed) return undefined;
     return new Promise((resolve) => {
       this.#onDrained = resolve;
     });
+  }
+
+  beat(): void {
+    void this.write(HEARTBEAT);
   }
 
   end(frames?: string): void {
@@ -85,8 +91,7 @@ export class EventStreams {
         // It can resume from its cursor.
         if (stream.quietTicks > maxStalledTicks) response.destroy();
       } else if (stream.quietTicks >= 3) {
-        stream.quietTicks = 0;
-        response.write(HEARTBEAT);
+        stream.beat();
       }
     }
   }

@@ -14,6 +14,9 @@ export class HttpError extends Error {
   }
 }
 
+/** An error's body in a door's own protocol. */
+export type ErrorShape = (error: HttpError) => object | string;
+
 const REFUSAL_STATUS: Record<RefusalCode, number> = {
   bad_cursor: 400,
   not_found: 404,

@@ -2,7 +2,7 @@ import type { Dispatcher } from 'undici';
 import { demoProducer } from '../upstream/demo.ts';
 import type { Producer } from '../upstream/producer.ts';
 import { createDispatcher, upstreamProducer } from '../upstream/upstream.ts';
-import { badRequest } from './http-error.ts';
+import { HttpError } from './http-error.ts';
 import type { Settings } from './options.ts';
 
 export interface Model {
@@ -32,10 +32,11 @@ export class Models {
     return [...this.#models.keys()];
   }
 
-  find(name: string | null | undefined): Model {
+  find(name: string | null | undefined, statusIfUnknown = 400): Model {
     const model = this.#models.get(name ?? this.#defaultName);
-    if (model === undefined) throw badRequest('model', `must be one of: ${this.names.join(', ')}`);
-    return model;
+    if (model !== undefined) return model;
+    const code = statusIfUnknown === 404 ? 'model_not_found' : 'bad_request';
+    throw new HttpError(statusIfUnknown, code, `model must be one of: ${this.names.join(', ')}`, { field: 'model' });
   }
 
   close(): Promise<void> {

@@ -1,13 +1,15 @@
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import { DIALECT_NAMES } from '../dialects/registry.ts';
 import type { FinishedRun } from '../relay/types.ts';
+import { UPSTREAM_KINDS } from '../upstream/kinds.ts';
 import type { Producer, User } from '../upstream/producer.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 import { firstIssue } from './validation.ts';
 
-/** Returns the request's user, or nothing to refuse it with a 401. */
-export type Authenticate = (request: IncomingMessage) => Promise<Identity> | Identity;
+/** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame may bring a token. */
+export type Authenticate = (request: IncomingMessage, frameToken?: string) => Promise<Identity> | Identity;
 type Identity = string | User | null | undefined;
 
 const MEBIBYTE = 1024 * 1024;
@@ -22,6 +24,10 @@ const isLogger = (value: unknown): boolean =>
   value === false || ['info', 'warn', 'error'].every((level) => typeof Object(value)[level] === 'function');
 
 const upstream = z.strictObject({
+  kind: z.enum(UPSTREAM_KINDS, `must be one of: ${UPSTREAM_KINDS.join(', ')}`).default('openai-chat'),
+  stream: z.boolean().default(true),
+  base64: z.boolean().default(false),
+  dialect: z.enum(DIALECT_NAMES, `must be one of: ${DIALECT_NAMES.join(', ')}`).optional(),
   url: httpUrl.refine(
     (url) => !/^[^/]*\/\/[^/]*@/.test(url),
     'must not hold a user or a password: use apiKey or headers',

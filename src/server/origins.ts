@@ -14,7 +14,7 @@ export function isLoopback(host: string): boolean {
 export function checkSource(request: IncomingMessage, { jwt, authenticate, corsOrigins }: Settings): void {
   // A token does not travel by itself, as a cookie or the trust of a local address does.
   if (jwt) return;
-  const { host = '', origin } = request.headers;
+  const { host = '' } = request.headers;
   if (!authenticate) {
     // The name matters too: a page can point its own domain at this machine.
     const isLocal = isLoopback(request.socket.remoteAddress ?? '') && isLoopback(host.replace(/:\d+$/, ''));
@@ -23,6 +23,11 @@ export function checkSource(request: IncomingMessage, { jwt, authenticate, corsO
       throw forbidden(`Without auth, the relay refuses requests through a proxy. ${ENABLE_AUTH}`);
     }
   }
+  checkOrigin(request, corsOrigins);
+}
+
+export function checkOrigin(request: IncomingMessage, corsOrigins: readonly string[]): void {
+  const { host, origin } = request.headers;
   const isOwn = origin?.replace(/^https?:\/\//, '') === host || request.headers['sec-fetch-site'] === 'same-origin';
   if (origin !== undefined && !isOwn && !corsOrigins.includes(origin)) {
     throw forbidden('This Origin is not allowed. Add it with --cors-origin.');

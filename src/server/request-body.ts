@@ -6,10 +6,30 @@ import { firstIssue } from './validation.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
+/** A framework that the relay is mounted in may have parsed the body already. */
+type ParsedRequest = IncomingMessage & { body?: unknown };
+
 /** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
-export async function readJson(request: IncomingMessage & { body?: unknown }, limit: number): Promise<JsonObject> {
-  // A framework that the relay is mounted in may have parsed it already.
-  const body = request.readableEnded ? request.body : parseJson(await readText(request, limit));
+export async function readJson(request: ParsedRequest, limit: number): Promise<JsonObject> {
+  return checked(request.readableEnded ? request.body : parseJson(await readText(request, limit)));
+}
+
+export async function readJsonOrForm(request: ParsedRequest, limit: number): Promise<JsonObject> {
+  const { 'content-type': type = '' } = request.headers;
+  if (request.readableEnded || !type.includes('form')) return readJson(request, limit);
+  const text = await readText(request, limit);
+  if (text.trimStart().startsWith('{')) return checked(parseJson(text));
+  try {
+    const fields = Object.fromEntries(await new Response(text, { headers: { 'content-type': type } }).formData());
+    // Unlike the form's parser, this throws on escapes that are not UTF-8.
+    if (type.includes('urlencoded')) decodeURIComponent(text.replace(/%(?![\da-f]{2})/gi, '%25'));
+    return fields;
+  } catch {
+    throw badBody('must be a JSON object, or a form in UTF-8');
+  }
+}
+
+function checked(body: unknown): JsonObject {
   if (!isObject(body)) throw badBody('must be a JSON object');
   if (isTooDeep(body)) throw badBody(`must not nest deeper than ${MAX_NESTING} levels`);
   return body;

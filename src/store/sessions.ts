@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import { findRunning } from './admission.ts';
 import type { Backend } from './backend.ts';
 import { compactAllOf } from './compaction.ts';
-import { type RunRecord, type RunState, toRunRecord } from './records.ts';
+import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
 import type { Tables } from './schema.ts';
 
 export interface SessionRecord {
@@ -43,8 +43,16 @@ export class Sessions {
     return row && toSession(row);
   }
 
-  running(userId: string, id: string): Promise<RunState | undefined> {
-    return findRunning(this.#backend.db, userId, id);
+  async lastRun(userId: string, id: string): Promise<RunState | undefined> {
+    const row = await this.#backend.db
+      .selectFrom('tw_runs')
+      .select(STATE_COLUMNS)
+      .where('user_id', '=', userId)
+      .where('session_id', '=', id)
+      .orderBy('turn', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    return row && toRunState(row);
   }
 
   /** The last turns before turn `before`, oldest first. Turns count from 1. */

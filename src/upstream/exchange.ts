@@ -1,4 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Transform } from 'node:stream';
+import { createBrotliDecompress, createUnzip } from 'node:zlib';
 import type { Dispatcher } from 'undici';
 import { type ReadOptions, ResponseReader } from '../client/response-reader.ts';
 import { type FailureEvent, type FinishEvent, isTerminal } from '../events/events.ts';
@@ -9,10 +11,18 @@ export interface ExchangeOptions extends ReadOptions {
   headers: Record<string, string>;
   body: string;
   secrets: string[];
+  endsByClosing: boolean;
 }
 
 /** After the answer's end, the body gets this long to end too, so that the connection can serve again. */
 const LINGER_MS = 1000;
+
+// None is asked for, since compressors hold tokens back, but some gateways compress all the same.
+const DECOMPRESSORS = new Map<unknown, () => Transform>([
+  ['gzip', createUnzip],
+  ['deflate', createUnzip],
+  ['br', createBrotliDecompress],
+]);
 
 /** Sends one request and emits its events, apart from the last, which it resolves. */
 export function exchange(
@@ -24,8 +34,10 @@ export function exchange(
     const handler = new Exchange(options, emit, resolve);
     const { url, headers, body } = options;
     if (!handler.start()) return;
+    // The reader keeps its own time, and undici's limits of 300 s would overrule a longer one.
+    const timeouts = { headersTimeout: 0, bodyTimeout: 0 };
     dispatcher.dispatch(
-      { origin: url.origin, path: url.pathname + url.search, method: 'POST', headers, body },
+      { origin: url.origin, path: url.pathname + url.search, method: 'POST', headers, body, ...timeouts },
       handler,
     );
   });
@@ -35,6 +47,7 @@ export function exchange(
 class Exchange implements Dispatcher.DispatchHandler {
   readonly #reader: ResponseReader;
   #controller: Dispatcher.DispatchController | undefined = undefined;
+  #decompressor: Transform | undefined = undefined;
   #backlog: Promise<void> | undefined = undefined;
   #linger: NodeJS.Timeout | undefined = undefined;
   #isClosed = false;
@@ -49,9 +62,10 @@ class Exchange implements Dispatcher.DispatchHandler {
         }
         if (event.type === 'error') this.#disconnect();
         else if (!this.#isClosed) this.#linger = setTimeout(() => this.#disconnect(), LINGER_MS).unref();
+        this.#decompressor?.destroy();
         resolve(event);
       },
-      options.secrets,
+      { secrets: options.secrets, endsByClosing: options.endsByClosing },
     );
   }
 
@@ -67,13 +81,37 @@ class Exchange implements Dispatcher.DispatchHandler {
     if (this.#reader.hasEnded) this.#disconnect();
   }
 
-  onResponseStart(_: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
+  onResponseStart(controller: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
+    const decompressor = DECOMPRESSORS.get(headers['content-encoding'])?.();
+    this.#decompressor = decompressor
+      ?.on('data', (chunk: Uint8Array) => this.#read(chunk, decompressor))
+      .on('drain', () => controller.resume())
+      .on('end', () => this.#reader.end())
+      .on('error', (error) => this.#reader.broke(error));
     this.#reader.head({ status, header: (name) => headers[name]?.toString() });
     this.#reader.expect();
   }
 
   onResponseData(controller: Dispatcher.DispatchController, chunk: Uint8Array): void {
+    if (this.#decompressor === undefined) this.#read(chunk, controller);
+    else if (!this.#reader.hasEnded && !this.#decompressor.write(chunk)) controller.pause();
+  }
+
+  onResponseEnd(): void {
+    this.#close();
+    if (this.#decompressor === undefined) this.#reader.end();
+    else this.#decompressor.end();
+  }
+
+  onResponseError(_: Dispatcher.DispatchController, error: Error): void {
+    this.#close();
+    // What has arrived is read first.
+    if (this.#decompressor === undefined || this.#reader.hasEnded) this.#reader.broke(error);
+    else this.#decompressor.write('', () => this.#reader.broke(error));
+  }
+
+  #read(chunk: Uint8Array, source: { pause(): void; resume(): void }): void {
     this.#reader.body(chunk);
     const backlog = this.#backlog;
     if (backlog === undefined || this.#reader.hasEnded) {
@@ -81,21 +119,11 @@ class Exchange implements Dispatcher.DispatchHandler {
       return;
     }
     this.#backlog = undefined;
-    controller.pause();
+    source.pause();
     void backlog.then(() => {
       this.#reader.expect();
-      controller.resume();
+      source.resume();
     });
-  }
-
-  onResponseEnd(): void {
-    this.#close();
-    this.#reader.end();
-  }
-
-  onResponseError(_: Dispatcher.DispatchController, error: Error): void {
-    this.#close();
-    this.#reader.broke(error);
   }
 
   #close(): void {

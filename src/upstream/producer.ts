@@ -14,6 +14,8 @@ export interface ProducerInput {
   user: User;
   /** The tracing headers to pass upstream. */
   traceHeaders: Record<string, string>;
+  /** What the door would like, where the model's settings do not say. */
+  thinkTags?: boolean;
 }
 
 /** Returns a promise when the store has fallen behind: produce no more until it resolves. */

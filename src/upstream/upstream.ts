@@ -1,13 +1,15 @@
-import { Agent, type Dispatcher } from 'undici';
+import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { sleep } from '../client/abort.ts';
 import { secretsOf } from '../client/secrets.ts';
 import type { ThinkTags } from '../dialects/engine/think-tags.ts';
+import type { DialectName } from '../dialects/registry.ts';
 import { StreamError } from '../events/stream-error.ts';
 import { exchange } from './exchange.ts';
+import { KINDS, type UpstreamKindName } from './kinds.ts';
 import type { Emit, Producer } from './producer.ts';
 
 export interface Upstream {
-  /** An OpenAI-style base URL. */
+  kind: UpstreamKindName;
   url: string;
   /** The upstream's name for the model. */
   model: string;
@@ -15,6 +17,10 @@ export interface Upstream {
   headers?: Record<string, string>;
   /** Defaults for the request's body. */
   params?: Record<string, unknown>;
+  /** False for an upstream that can only answer whole. */
+  stream: boolean;
+  base64: boolean;
+  dialect?: DialectName;
   thinkTags?: ThinkTags;
   idleTimeoutMs?: number;
 }
@@ -22,30 +28,36 @@ export interface Upstream {
 /** The first retry is at once: it is usually for a pooled connection that the server had closed. */
 const RETRY_DELAYS_MS = [0, 250, 1000];
 const MAX_RETRY_AFTER_MS = 10_000;
+const UNSTREAMED_TIMEOUT_MS = 600_000;
 
+/** It follows `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY`. */
 export function createDispatcher(): Dispatcher {
-  // The reader keeps its own time, and undici's limits of 300 s would overrule a longer one.
-  return new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+  // Many proxies refuse to tunnel to any port but 443.
+  return new EnvHttpProxyAgent({ proxyTunnel: false });
 }
 
 export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Producer {
+  const { model, stream, base64, idleTimeoutMs = stream ? undefined : UNSTREAMED_TIMEOUT_MS } = upstream;
+  const kind = KINDS[upstream.kind];
   const url = new URL(upstream.url);
-  url.pathname = url.pathname.replace(/(?:\/chat\/completions)?\/*$/, '/chat/completions');
+  url.pathname = kind.path(url.pathname);
   const ownHeaders = {
     'content-type': 'application/json',
-    accept: 'text/event-stream',
-    ...(upstream.apiKey && { authorization: `Bearer ${upstream.apiKey}` }),
+    accept: stream ? 'text/event-stream' : 'application/json',
+    ...kind.headers(upstream.apiKey),
     ...upstream.headers,
   };
   const secrets = [...secretsOf(url, Object.entries(ownHeaders)), url.origin, url.host];
-  const { model, thinkTags, idleTimeoutMs } = upstream;
+  const dialect = upstream.dialect ?? kind.dialect(base64);
 
-  return async ({ messages, params, traceHeaders }, emit, signal) => {
+  return async ({ messages, params: asked, user, traceHeaders, thinkTags: wished }, emit, signal) => {
     // A null in the settings takes out a default that the upstream refuses. A client's leaves the settings as they are.
-    const defaults = withoutNulls({ stream_options: { include_usage: true }, ...upstream.params });
-    const body = JSON.stringify({ ...defaults, ...withoutNulls(params), model, messages, stream: true });
+    const params = { ...upstream.params, ...withoutNulls(asked) };
+    const body = JSON.stringify(withoutNulls(kind.body({ model, stream, messages, params, user })));
     const headers = { ...traceHeaders, ...ownHeaders };
-    const request = { url, headers, body, secrets, signal, thinkTags, idleTimeoutMs };
+    const thinkTags = upstream.thinkTags ?? wished ?? !kind.isPlain;
+    const reading = { dialect, base64, thinkTags, idleTimeoutMs, signal, secrets, endsByClosing: kind.isPlain };
+    const request = { url, headers, body, ...reading };
     // Code 5951 fails the run, but what was stored stays.
     const emitKept: Emit = (event) => (event.type === 'replace' ? undefined : emit(event));
     for (let attempt = 0; ; attempt++) {
@@ -60,7 +72,7 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
   };
 }
 
-function withoutNulls(fields: object): object {
+function withoutNulls(fields: object): Record<string, unknown> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
 }
 

@@ -28,8 +28,9 @@ export async function mockUpstream(options = {}) {
   return mock;
 }
 
-export async function listen(handler) {
+export async function listen(handler, upgrade?) {
   const server = createServer(handler).listen(0, '127.0.0.1');
+  if (upgrade) server.on('upgrade', upgrade);
   await once(server, 'listening');
   later(() => {
     server.close();
@@ -69,7 +70,7 @@ export async function startRelay(mockOptions = {}, { model, limits, ...options }
     onFinish: (run) => finished.push(run),
     ...options,
   });
-  const url = await listen(relay.handle);
+  const url = await listen(relay.handle, relay.upgrade);
   later(relay.close);
   return { ...callerOf(url), mock, relay, finished, logs };
 }

@@ -18,13 +18,15 @@ export class Interpreter {
   readonly #out: Emitter;
   readonly #wanted: JsonDialectName | 'auto';
   readonly #fastPath: FastPath | undefined;
+  readonly #endsByClosing: boolean;
   #reader: DialectReader | undefined = undefined;
   #payloads = 0;
   #unrecognised = 0;
   #isLoneReply = false;
   #firstUnrecognised = '';
 
-  constructor(out: Emitter, wanted: JsonDialectName | 'auto', fastPath: FastPath | undefined) {
+  constructor(out: Emitter, wanted: JsonDialectName | 'auto', fastPath: FastPath | undefined, endsByClosing: boolean) {
+    this.#endsByClosing = endsByClosing;
     this.#out = out;
     this.#wanted = wanted;
     this.#fastPath = fastPath;
@@ -67,7 +69,7 @@ export class Interpreter {
 
   /** Ends the stream at a clean end of its body. */
   close(ifIncomplete: string): void {
-    if (this.#isLoneReply || this.#reader?.isComplete?.()) this.#out.finish();
+    if (this.#isLoneReply || (this.#reader && (this.#endsByClosing || this.#reader.isComplete?.()))) this.#out.finish();
     else if (this.#reader === undefined && this.#unrecognised > 0) this.#refuseUnrecognised();
     else this.#out.fail({ code: 'truncated', message: ifIncomplete });
   }

@@ -42,8 +42,12 @@ const USUAL_PARAMS: ReadonlySet<string> = new Set(
   parallel_tool_calls reasoning reasoning_effort verbosity thinking enable_thinking thinking_budget`.split(/\s+/),
 );
 
+export function isAllowedParam(name: string, model: Model): boolean {
+  return USUAL_PARAMS.has(name) || model.allowParams.includes(name);
+}
+
 export function checkParams(params: JsonObject, model: Model): void {
-  const unknown = Object.keys(params).find((name) => !USUAL_PARAMS.has(name) && !model.allowParams.includes(name));
+  const unknown = Object.keys(params).find((name) => !isAllowedParam(name, model));
   if (unknown === undefined) return;
   throw badRequest(
     unknown.slice(0, 64),

@@ -9,6 +9,7 @@ import type { Slice } from '../../store/slices.ts';
 import type { App, RequestContext, Services } from '../context.ts';
 import { badRequest } from '../http-error.ts';
 import { readJson, validate } from '../request-body.ts';
+import { headersOf } from '../run-stream.ts';
 import { checkParams, checkUserId, idempotencyOf, idParam, messages, question, sessionId } from './fields.ts';
 
 const runRequest = z
@@ -47,8 +48,7 @@ export function mountRuns(app: App, services: Services): void {
       user,
       sessionId: session_id ?? undefined,
       messages: messages ?? [{ role: 'user', content: input }],
-      model: model.name,
-      producer: model.producer,
+      model,
       params,
       idempotency,
     });
@@ -80,10 +80,14 @@ async function sendEvents(
   // This is how an EventSource is told not to reconnect.
   if (cursor === run.lastSeq) return c.body(null, 204);
   await relay.checkCursor(run, cursor);
-  const stream = streams.open(c.env.outgoing, { 'X-Run-ID': run.id, 'X-Session-ID': run.sessionId });
+  const stream = streams.open(c.env.outgoing, headersOf(run));
   const reader = relay.read(run, cursor, {
     write: (slice) => stream.write(framesOf(slice)),
-    end: (error) => stream.end(error && encodeSse({ data: serialiseEvent({ type: 'error', error }) })),
+    // A stream that just ends makes its client resume.
+    end: (error) =>
+      stream.end(
+        error && error.code !== 'truncated' ? encodeSse({ data: serialiseEvent({ type: 'error', error }) }) : '',
+      ),
   });
   stream.onClose(() => reader.close());
   return RESPONSE_ALREADY_SENT;

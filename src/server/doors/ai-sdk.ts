@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { asString } from '../../dialects/engine/json.ts';
+import type { Producer } from '../../upstream/producer.ts';
+import type { App, Services } from '../context.ts';
+import { badRequest, type ErrorShape } from '../http-error.ts';
+import { readJson, validate } from '../request-body.ts';
+import { streamRun } from '../run-stream.ts';
+import { CONTINUED_MESSAGE, renderUiStream } from './ai-sdk-chunks.ts';
+import { toMessages, type UiMessage, uiMessage } from './ai-sdk-messages.ts';
+import { checkUserId, idempotencyOf, idParam, isAllowedParam, sessionId } from './fields.ts';
+
+const chatRequest = z.looseObject({
+  id: sessionId,
+  messages: z.array(uiMessage).optional(),
+  message: uiMessage.optional(),
+  model: z.string().nullish(),
+});
+
+const HEADERS = { 'x-vercel-ai-ui-message-stream': 'v1' };
+
+/** `useChat` shows the body as its error's message. */
+const plainText: ErrorShape = ({ message }) => message;
+
+/** The AI SDK's UI message stream, for a stock `useChat`. A chat's id is its session's. */
+export function mountAiSdk(app: App, services: Services): void {
+  const { relay, models, settings, userOf } = services;
+  app.use('/api/chat/*', (c, next) => {
+    c.set('errorShape', plainText);
+    return next();
+  });
+
+  app.post('/api/chat', async (c) => {
+    const user = await userOf(c);
+    const body = await readJson(c.env.incoming, settings.limits.maxRequestBytes);
+    const { id, message, messages: all, model: name, trigger, user_id, ...rest } = validate(chatRequest, body);
+    const last = message ?? all?.at(-1);
+    if (last === undefined) throw badRequest('messages', 'is required, or else message');
+    checkUserId(user_id, user);
+    const model = models.find(name);
+
+    // An assistant's message comes last when the client has added the results of its tools.
+    const conversation = (all ?? [last]).flatMap(toMessages);
+    const newFrom = last.role === 'assistant' ? conversation.findLastIndex(({ role }) => role !== 'tool') + 1 : -1;
+    const messages = conversation.slice(newFrom);
+    if (messages.length === 0) throw badRequest('messages', "must end in the user's message or in a tool's result");
+    const run = await relay.startRun({
+      ...c.get('trace'),
+      user,
+      sessionId: id,
+      messages,
+      // The client's own list holds its edits.
+      history: all
+        ? conversation.slice(0, newFrom)
+        : trigger === 'regenerate-message'
+          ? 'without-last-turn'
+          : undefined,
+      model: last.role === 'assistant' ? { ...model, producer: continuing(last, model.producer) } : model,
+      // Apps add fields of their own to the body.
+      params: Object.fromEntries(Object.entries(rest).filter(([field]) => isAllowedParam(field, model))),
+      idempotency: idempotencyOf(c, body),
+      stopsPrevious: true,
+    });
+    return streamRun(c, services, run, renderUiStream(run, 'submit'), HEADERS);
+  });
+
+  // A run that has ended is replayed too: after a 204, a client that saw half of it would take that for the whole.
+  app.get('/api/chat/:id/stream', async (c) => {
+    const user = await userOf(c, { allowCookie: true });
+    const run = await relay.sessions.lastRun(user.id, idParam(c, 'session'));
+    return run?.hasLog ? streamRun(c, services, run, renderUiStream(run, 'resume'), HEADERS) : c.body(null, 204);
+  });
+
+  app.post('/api/chat/:id/stop', async (c) => {
+    const user = await userOf(c);
+    const run = await relay.sessions.lastRun(user.id, idParam(c, 'session'));
+    const named = asString(c.req.query('run_id'));
+    if (run && (named === '' || named === run.id)) await relay.stop(run);
+    return c.body(null, 204);
+  });
+}
+
+/** Logs the message that a run adds to, because a resume must rebuild that message from its start. */
+function continuing({ id, parts }: UiMessage, producer: Producer): Producer {
+  return async (input, emit, signal) => {
+    await emit({ type: 'extra', name: CONTINUED_MESSAGE, value: { id, parts } });
+    await producer(input, emit, signal);
+  };
+}

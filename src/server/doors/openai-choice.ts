@@ -1,0 +1,127 @@
+import { asObject, type JsonObject } from '../../dialects/engine/json.ts';
+import type { FinishEvent, StreamEvent, ToolCall } from '../../events/events.ts';
+
+export interface ChoiceChunk {
+  index: number;
+  delta: JsonObject;
+  logprobs?: unknown;
+  finish_reason: string | null;
+}
+
+interface Call extends ToolCall {
+  /** How much of the arguments has gone out, once the id and the name have. */
+  sent: number | undefined;
+  extra_content: JsonObject | undefined;
+}
+
+const FINISH_REASONS = ['stop', 'length', 'tool_calls', 'content_filter'];
+const DELTA_EXTRAS = ['annotations', 'audio', 'images', 'executed_tools', 'reasoning_details'];
+const DELTA_FIELDS = { text: 'content', reasoning: 'reasoning_content', refusal: 'refusal' };
+
+/** Writes one choice's events as OpenAI's deltas. */
+export class ChoiceWriter {
+  readonly #index: number;
+  readonly #chunks: ChoiceChunk[];
+  readonly #calls: Call[] = [];
+  #completedCalls = 0;
+  #extraContent: JsonObject | undefined = undefined;
+
+  /** It adds to `chunks`, which its caller empties. */
+  constructor(index: number, chunks: ChoiceChunk[]) {
+    this.#index = index;
+    this.#chunks = chunks;
+    this.#push({ role: 'assistant', content: '' });
+  }
+
+  add(event: StreamEvent): void {
+    switch (event.type) {
+      case 'text':
+      case 'reasoning':
+      case 'refusal':
+        this.#push({ [DELTA_FIELDS[event.type]]: event.text });
+        break;
+      case 'tool-delta':
+        this.#addPiece(event.index, event);
+        break;
+      case 'tool-call':
+        this.#completeCall(this.#completedCalls++, event);
+        break;
+      case 'extra':
+        this.#extra(event.name, event.value);
+        break;
+      case 'finish':
+        this.#push({}, this.#finishReason(event));
+        break;
+    }
+  }
+
+  #push(delta: JsonObject, finish_reason: string | null = null): ChoiceChunk {
+    const chunk = { index: this.#index, delta, logprobs: null, finish_reason };
+    this.#chunks.push(chunk);
+    return chunk;
+  }
+
+  #extra(name: string, value: unknown): void {
+    if (name === 'logprobs') {
+      // They belong with their piece.
+      const last = this.#chunks.at(-1);
+      const isPiece = last?.index === this.#index && last.logprobs === null && last.delta.role === undefined;
+      (isPiece ? last : this.#push({})).logprobs = value;
+    } else if (name === 'extra_content') {
+      // One with an id comes just before its call, and Gemini wants it back with that call.
+      const { id, ...content } = asObject(value);
+      if (id === undefined) this.#push({ extra_content: content });
+      else this.#extraContent = content;
+    } else if (DELTA_EXTRAS.includes(name)) {
+      this.#push({ [name]: value });
+    }
+  }
+
+  #call(index: number, { id, name }: ToolCall): Call {
+    const call = this.#calls[index] ?? { id, name, arguments: '', sent: undefined, extra_content: undefined };
+    this.#calls[index] = Object.assign(call, { id, name, extra_content: call.extra_content ?? this.#extraContent });
+    this.#extraContent = undefined;
+    return call;
+  }
+
+  #addPiece(index: number, piece: ToolCall): void {
+    const call = this.#call(index, piece);
+    if (call.sent === undefined) {
+      // Nothing sent can be taken back, and until real arguments come, the name may grow and `{}` may be replaced.
+      call.arguments += piece.arguments;
+      if (call.arguments !== '' && call.arguments !== '{}') this.#send(index, call.arguments);
+    } else {
+      this.#send(index, piece.arguments);
+    }
+  }
+
+  #completeCall(index: number, whole: ToolCall): void {
+    const { sent } = this.#call(index, whole);
+    if (sent === undefined || sent < whole.arguments.length) this.#send(index, whole.arguments.slice(sent));
+  }
+
+  #send(index: number, piece: string): void {
+    const call = this.#calls[index] as Call;
+    if (call.sent === undefined) {
+      // The SDKs want the calls to open in order.
+      let first = index;
+      while (this.#calls[first - 1] && this.#calls[first - 1]?.sent === undefined) first--;
+      for (let at = first; at <= index; at++) this.#open(at);
+    }
+    call.sent = (call.sent ?? 0) + piece.length;
+    if (piece !== '') this.#push({ tool_calls: [{ index, function: { arguments: piece } }] });
+  }
+
+  #open(index: number): void {
+    const call = this.#calls[index] as Call;
+    const { id, name, extra_content } = call;
+    call.sent = 0;
+    this.#push({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' }, extra_content }] });
+  }
+
+  /** The SDKs' helpers throw on a choice that has none. */
+  #finishReason({ rawFinishReason, finishReason }: FinishEvent): string {
+    const known = [rawFinishReason, finishReason].find((reason) => reason !== null && FINISH_REASONS.includes(reason));
+    return known ?? rawFinishReason ?? (this.#calls.length > 0 ? 'tool_calls' : 'stop');
+  }
+}

@@ -1,0 +1,111 @@
+import { createDecoder, type Decoder } from '../../dialects/decoder.ts';
+import { asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
+import type { FinishEvent, StreamEvent } from '../../events/events.ts';
+import { jsonFrame } from '../run-stream.ts';
+import { type ChoiceChunk, ChoiceWriter } from './openai-choice.ts';
+
+type Tree = Record<string, unknown>;
+
+const MAX_CHOICES = 128;
+const TOP_LEVEL_EXTRAS = ['citations', 'search_results'];
+
+/** One run as an OpenAI completion, in chunks or whole. */
+export class Completion {
+  readonly #head: { id: string; created: number; model: string };
+  readonly #wantsUsageChunk: boolean;
+  readonly #pending: ChoiceChunk[] = [];
+  readonly #first = new ChoiceWriter(0, this.#pending);
+  /** The log holds further choices as their upstream sent them, so each gets a decoder of its own. */
+  readonly #others = new Map<number, Decoder>();
+  readonly #gathered: Tree[] = [];
+  readonly #extras: Tree = {};
+  #usage: JsonObject | undefined = undefined;
+
+  constructor(runId: string, model: string, wantsUsageChunk: boolean) {
+    this.#head = { id: `chatcmpl-${runId}`, created: Math.floor(Date.now() / 1000), model };
+    this.#wantsUsageChunk = wantsUsageChunk;
+  }
+
+  chunksOf(events: StreamEvent[]): object[] {
+    const { id, created, model } = this.#head;
+    const chunk = (choices: ChoiceChunk[]): Tree => ({ id, object: 'chat.completion.chunk', created, model, choices });
+    const chunks = this.#read(events).map((choice) => chunk([choice]));
+    if (events.at(-1)?.type !== 'finish') return chunks;
+    // A client that did not ask for it may not expect a chunk with no choice.
+    if (this.#wantsUsageChunk && this.#usage) chunks.push(chunk([]));
+    Object.assign(chunks.at(-1) as Tree, this.#extras, { usage: this.#usage });
+    return chunks;
+  }
+
+  gather(events: StreamEvent[]): void {
+    for (const { index, delta, logprobs, finish_reason } of this.#read(events)) {
+      this.#gathered[index] ??= { index, message: { refusal: null }, logprobs: null };
+      merge(this.#gathered[index], { message: delta, logprobs, finish_reason });
+    }
+  }
+
+  whole(): object {
+    const choices = this.#gathered.filter(Boolean);
+    for (const { message } of choices as { message: Tree }[]) {
+      if (message.content === '' && (message.tool_calls || message.refusal)) message.content = null;
+    }
+    return { ...this.#head, object: 'chat.completion', choices, usage: this.#usage, ...this.#extras };
+  }
+
+  #read(events: StreamEvent[]): ChoiceChunk[] {
+    for (const event of events) {
+      if (event.type === 'finish') this.#finish(event);
+      else if (event.type !== 'extra') this.#first.add(event);
+      else if (event.name === 'choice') this.#otherChoice(asObject(event.value));
+      else if (event.name === 'usage') this.#usage = asObject(event.value);
+      else if (TOP_LEVEL_EXTRAS.includes(event.name)) this.#extras[event.name] = event.value;
+      else this.#first.add(event);
+    }
+    return this.#pending.splice(0);
+  }
+
+  #otherChoice(choice: JsonObject): void {
+    const index = Math.floor(Number(choice.index));
+    if (!(index > 0 && index < MAX_CHOICES)) return;
+    let decoder = this.#others.get(index);
+    if (decoder === undefined) {
+      const writer = new ChoiceWriter(index, this.#pending);
+      decoder = createDecoder({ dialect: 'openai-chat', thinkTags: false, onEvent: (event) => writer.add(event) });
+      this.#others.set(index, decoder);
+    }
+    const payload = { choices: [{ ...choice, index: 0 }] };
+    // A whole message is read as a reply that was not streamed.
+    decoder.feed(choice.delta === undefined && choice.message ? `${JSON.stringify(payload)}\n` : jsonFrame(payload));
+  }
+
+  #finish(event: FinishEvent): void {
+    this.#first.add(event);
+    for (const decoder of this.#others.values()) decoder.feed('data: [DONE]\n\n');
+    if (event.usage === null) return;
+    const { inputTokens, outputTokens } = event.usage;
+    const counts = { prompt_tokens: inputTokens, completion_tokens: outputTokens };
+    this.#usage = { total_tokens: inputTokens + outputTokens, ...this.#usage, ...counts };
+  }
+}
+
+/** Adds a delta to a message as the SDKs do: strings and lists grow, and a call is found by its index. */
+function merge(target: Tree, delta: JsonObject): void {
+  for (const [key, value] of Object.entries(delta)) {
+    const held = Object.hasOwn(target, key) ? target[key] : undefined;
+    if (value === null || value === undefined || key === '__proto__') continue;
+    if (key === 'tool_calls') target[key] = mergeCalls(Array.isArray(held) ? held : [], value as JsonObject[]);
+    else if (typeof held === 'string' && typeof value === 'string' && key !== 'id') target[key] = held + value;
+    else if (Array.isArray(held) && Array.isArray(value)) for (const item of value) held.push(item);
+    else if (isObject(held) && isObject(value)) merge(held, value);
+    else target[key] = value;
+  }
+}
+
+function mergeCalls(calls: Tree[], deltas: JsonObject[]): Tree[] {
+  for (const { index, ...delta } of deltas) {
+    const at = Number(index);
+    calls[at] ??= {};
+    merge(calls[at], delta);
+  }
+  return calls;
+}

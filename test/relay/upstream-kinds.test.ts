@@ -1,0 +1,140 @@
+import { request } from 'node:http';
+import { brotliCompressSync, createGzip, gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { serve } from '../support/processes.js';
+import {
+  callerOf,
+  cleanUpAfterEach,
+  listen,
+  mockUpstream,
+  readUpTo,
+  SECRET,
+  startRelay,
+  tokenFor,
+} from '../support/relay.ts';
+import { SAMPLE_TEXT, SAMPLES } from '../support/samples.ts';
+import { failureOf, frame, STOP, says } from '../support/streams.ts';
+
+cleanUpAfterEach();
+
+const base64 = (text) => frame(Buffer.from(text).toString('base64'));
+
+test.each([
+  ['content', false, frame({ content: '<think>', create_at: 1 }) + frame({ status: 1 }) + frame({ content: '汉\n' })],
+  ['content', true, base64('{"content":"<think>汉\\n"}')],
+  ['text', false, '<think>汉\n'],
+  ['text', true, base64('<think>汉\n')],
+])('a %s upstream (base64: %s) is told the user, and finishes by closing', async (kind, isBase64, capture) => {
+  const { url, mock } = await startRelay(
+    { capture, splitBytes: 1 },
+    { model: { kind, base64: isBase64 }, jwt: { secret: SECRET } },
+  );
+  const { client } = callerOf(url, await tokenFor('7', { exp: 4e9, name: '分析师' }));
+  expect((await client.ask('q').answer()).text).toBe('<think>汉\n');
+  const body = { messages: [{ role: 'user', content: 'q' }], user_id: '7', user_name: '分析师' };
+  expect([mock.requests[0].path, mock.requests[0].body]).toEqual(['/v1', body]);
+});
+
+test.each(['content', 'text'])('a reset of a %s upstream is still a failure', async (kind) => {
+  const { client } = await startRelay(
+    { capture: frame({ content: 'a' }), fault: { kind: 'reset', afterEvents: 1 } },
+    { model: { kind } },
+  );
+  expect((await failureOf(client.ask('q').answer())).code).toBe('truncated');
+});
+
+test('an anthropic upstream is asked in its own form', async () => {
+  const model = { kind: 'anthropic', apiKey: 'k', model: 'claude' };
+  const { client, mock } = await startRelay({ capture: SAMPLES.anthropic.join(''), apiKey: 'k' }, { model });
+  const call = (id) => ({ id, type: 'function', function: { name: 'f', arguments: '{"a":1}' } });
+  const messages = [
+    { role: 'system', content: 'Be brief' },
+    { role: 'user', content: [{ type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } }] },
+    { role: 'assistant', content: '', tool_calls: [call('a'), call('b')] },
+    ...['a', 'b'].map((id) => ({ role: 'tool', tool_call_id: id, content: id })),
+  ];
+  const params = {
+    stop: 'x',
+    seed: 1,
+    temperature: 0,
+    tools: [{ type: 'function', function: { name: 'f' } }],
+    tool_choice: 'required',
+  };
+  expect((await client.ask(messages, { params }).answer()).text).toBe(SAMPLE_TEXT);
+  expect(mock.requests[0]).toMatchObject({ path: '/v1/messages', headers: { 'anthropic-version': '2023-06-01' } });
+  expect(mock.requests[0].body).toEqual({
+    model: 'claude',
+    stream: true,
+    system: 'Be brief',
+    max_tokens: 4096,
+    temperature: 0,
+    stop_sequences: ['x'],
+    tools: [{ name: 'f', input_schema: { type: 'object' } }],
+    tool_choice: { type: 'any' },
+    messages: [
+      { role: 'user', content: [{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: 'AAAA' } }] },
+      { role: 'assistant', content: ['a', 'b'].map((id) => ({ type: 'tool_use', id, name: 'f', input: { a: 1 } })) },
+      {
+        role: 'user',
+        content: ['a', 'b'].map((id) => ({
+          type: 'tool_result',
+          tool_use_id: id,
+          content: [{ type: 'text', text: id }],
+        })),
+      },
+    ],
+  });
+});
+
+test('an upstream that cannot stream is asked for a whole answer', async () => {
+  const { client, mock } = await startRelay({ script: 'all at once' }, { model: { stream: false } });
+  expect((await client.ask('q').answer()).text).toBe('all at once');
+  expect(mock.requests[0].body).toEqual({ model: 'main', stream: false, messages: [{ role: 'user', content: 'q' }] });
+});
+
+test('reads compressed answers and errors, and knows a cut one', async () => {
+  const body = says('汉').repeat(30_000) + STOP;
+  const gzip = { capture: gzipSync(body), headers: { 'content-encoding': 'gzip' } };
+  const replies = [
+    gzip,
+    { capture: brotliCompressSync(says('汉') + STOP), headers: { 'content-encoding': 'br' } },
+    { ...gzip, status: 400, capture: gzipSync('{"error":"no"}') },
+    ...['cut', 'reset'].map((kind) => ({ ...gzip, fault: { kind, afterBytes: 500 } })),
+  ];
+  const { client } = await startRelay({ replies });
+  expect([(await client.ask('q').answer()).text.length, (await client.ask('q').answer()).text]).toEqual([30_000, '汉']);
+  expect((await failureOf(client.ask('q').answer())).message).toBe('no');
+  for (const _ of ['cut', 'reset']) {
+    expect(await failureOf(client.ask('q').answer())).toMatchObject({
+      code: 'truncated',
+      partial: { text: expect.stringContaining('汉') },
+    });
+  }
+});
+
+test('passes on a gzip stream as it is flushed', async () => {
+  const url = await listen((_, response) => {
+    const gzip = createGzip();
+    gzip.pipe(response.writeHead(200, { 'content-encoding': 'gzip' }));
+    gzip.write(says('first'), () => gzip.flush());
+  });
+  const run = (await startRelay({ url })).client.ask('q');
+  await readUpTo(run, 'first');
+  expect((await run.stop()).answer.text).toBe('first');
+});
+
+test('goes through HTTP_PROXY, unless NO_PROXY says otherwise', async () => {
+  const [proxied, direct] = [await mockUpstream({ script: 'proxied' }), await mockUpstream({ script: 'direct' })];
+  const seen = [];
+  const proxy = await listen((incoming, response) => {
+    seen.push(incoming.url);
+    incoming.pipe(request(proxied.url, { method: 'POST' }, (reply) => reply.pipe(response)));
+  });
+  const noProxy = new URL(direct.url).host;
+  const env = { HTTP_PROXY: proxy, http_proxy: proxy, NO_PROXY: noProxy, no_proxy: noProxy };
+  const { client } = callerOf(
+    (await serve({ models: { proxied: { url: proxied.url }, direct: { url: direct.url } } }, { env })).url,
+  );
+  for (const model of ['proxied', 'direct']) expect((await client.ask('q', { model }).answer()).text).toBe(model);
+  expect(seen).toEqual([`${proxied.url}/chat/completions`]);
+});
