@@ -74,7 +74,9 @@ export async function benchRelay() {
     ['fetch + eventsource-parser', peer('parse')],
     hasRedis && ['resumable-stream on Redis', resumableStream],
     ['Direct connection', direct],
-  ].filter((entrant) => entrant && (entrant[0].startsWith('Bare') || entrant[0].includes(process.env.ONLY ?? '')));
+  ].filter(
+    (entrant) => entrant && (entrant[0].startsWith('Bare') || new RegExp(process.env.ONLY ?? '').test(entrant[0])),
+  );
 
   const results = entrants.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import type { RelayOptions, RelayServer } from '../server/index.ts';
 import { relayOptionsOf, type ServeFlags } from './serve-options.ts';
@@ -42,6 +43,8 @@ export function defineServe(program: Command): void {
 
 async function serve(flags: ServeFlags): Promise<void> {
   const { host, port } = flags;
+  // Young collections here are small, and waking helper threads for them costs more than it saves.
+  setFlagsFromString('--no-parallel-scavenge');
   const options = await relayOptionsOf(flags, process.env);
   const [{ createServer }, { createRelay }, { isLoopback }] = await Promise.all([
     import('node:http'),

@@ -2,7 +2,7 @@ import type { Answer } from '../events/answer.ts';
 import { isTerminal } from '../events/events.ts';
 import { CLOSED, type EventFeed, type EventSink } from './answer-stream.ts';
 import { headOf } from './http-failure.ts';
-import { type ReadOptions, ResponseReader } from './response-reader.ts';
+import { type ReadOptions, ResponseReader, type Transport } from './response-reader.ts';
 
 type Chunk = Uint8Array | string;
 
@@ -23,7 +23,7 @@ export class BodyFeed implements EventFeed {
   #request: AbortController | undefined = undefined;
   #isBusy = true;
 
-  constructor(sink: EventSink, options: ReadOptions, secrets?: readonly string[]) {
+  constructor(sink: EventSink, options: ReadOptions, transport?: Transport) {
     this.#sink = sink;
     this.reader = new ResponseReader(
       options,
@@ -31,7 +31,7 @@ export class BodyFeed implements EventFeed {
         if (isTerminal(event)) this.#disconnect();
         sink.push(event);
       },
-      { secrets },
+      transport,
     );
   }
 

@@ -17,5 +17,7 @@ export function readStream(source: ByteSource | Promise<ByteSource>, options: Re
 /** Sends a request at once and reads its answer. It never sends it twice. */
 export function fetchStream(url: string | URL, options: FetchStreamOptions = {}): AnswerStream {
   const request = prepareRequest(url, options);
-  return new EventQueue((sink) => new BodyFeed(sink, options, secretsOf(url, request.headers)).request(request.send));
+  return new EventQueue((sink) =>
+    new BodyFeed(sink, options, { secrets: secretsOf(url, request.headers) }).request(request.send),
+  );
 }

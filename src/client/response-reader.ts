@@ -1,4 +1,4 @@
-import { type DecodeOptions, StreamDecoder } from '../dialects/decoder.ts';
+import { type DecodeOptions, type Internals, StreamDecoder } from '../dialects/decoder.ts';
 import { isTerminal, type StreamEvent } from '../events/events.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { abortFailure, onAbort } from './abort.ts';
@@ -11,10 +11,9 @@ export interface ReadOptions extends DecodeOptions, Timeouts {
 }
 
 /** What a transport knows beyond the caller's options. */
-export interface Transport {
+export interface Transport extends Pick<Internals, 'endsByClosing' | 'forgets'> {
   /** To take out of errors. */
   secrets?: readonly string[];
-  endsByClosing?: boolean;
 }
 
 /**
@@ -34,7 +33,7 @@ export class ResponseReader {
   constructor(
     options: ReadOptions,
     onEvent: (event: StreamEvent) => void,
-    { secrets = [], endsByClosing }: Transport = {},
+    { secrets = [], ...internals }: Transport = {},
   ) {
     this.#signal = options.signal;
     this.#watchdog = new Watchdog(options, (failure) => this.#failUnlessRefused(failure));
@@ -45,7 +44,7 @@ export class ResponseReader {
       if (isTerminal(event)) this.#release();
       onEvent(event);
     };
-    this.decoder = new StreamDecoder({ ...options, onEvent: forward }, { annotate, endsByClosing });
+    this.decoder = new StreamDecoder({ ...options, onEvent: forward }, { ...internals, annotate });
   }
 
   /** Starts to watch the signal. This may end the stream at once. */

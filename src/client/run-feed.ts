@@ -84,7 +84,7 @@ export class RunFeed implements EventFeed {
       maxEventSize: 2 ** 27,
     } as const;
     const sink = { push: (event: StreamEvent) => this.#take(event, connection), flush: () => this.#sink.flush() };
-    const connection: BodyFeed = new BodyFeed(sink, options);
+    const connection: BodyFeed = new BodyFeed(sink, options, { forgets: true });
     this.#connection = connection;
     this.#connectedAt = undefined;
     connection.request((signal) => this.#request(signal));

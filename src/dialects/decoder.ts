@@ -3,7 +3,7 @@ import type { StreamEvent } from '../events/events.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { DEFAULT_MAX_EVENT_SIZE, EventTooLargeError, positive } from '../sse/limit.ts';
 import { type BodyReader, FramedBody, UnframedBody } from './engine/body.ts';
-import { Emitter } from './engine/emitter.ts';
+import { Emitter, type EmitterOptions } from './engine/emitter.ts';
 import { Interpreter } from './engine/interpreter.ts';
 import type { ThinkTags } from './engine/think-tags.ts';
 import { DIALECT_NAMES, type DialectName } from './registry.ts';
@@ -38,7 +38,8 @@ export interface Decoder {
   readonly dialect: Exclude<DialectName, 'auto'> | undefined;
 }
 
-interface Internals {
+export interface Internals {
+  forgets?: EmitterOptions['forgets'];
   annotate?: (failure: Failure) => Failure;
   /** The server is known to have no ending but a clean close, whatever its dialect has elsewhere. */
   endsByClosing?: boolean;
@@ -58,7 +59,7 @@ export class StreamDecoder implements Decoder {
 
   constructor(
     options: DecoderOptions,
-    { annotate = (failure) => failure, caches = processCaches, endsByClosing = false }: Internals = {},
+    { annotate = (failure) => failure, caches = processCaches, endsByClosing = false, forgets }: Internals = {},
   ) {
     const { dialect = 'auto', thinkTags = true, base64 = false, onEvent = () => {} } = options;
     if (!DIALECT_NAMES.includes(dialect)) {
@@ -73,6 +74,7 @@ export class StreamDecoder implements Decoder {
     const out = new Emitter({
       thinkTags,
       onEvent,
+      forgets,
       maxAnswerSize: positive('maxAnswerSize', options.maxAnswerSize ?? DEFAULT_MAX_ANSWER_SIZE),
       annotate: (failure) => annotate({ line: this.#body.line, ...failure }),
     });

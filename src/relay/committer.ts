@@ -23,7 +23,7 @@ export interface CommitListener {
 }
 
 /** Events wait this long for others to share their commit. */
-const GATHER_MS = 5;
+const GATHER_MS = 7;
 const RETRY_MS = 100;
 /** Past this many characters waiting, producers are paused. */
 const MAX_PENDING = 4 * 1024 * 1024;

@@ -9,7 +9,7 @@ import { Chore } from './chore.ts';
 import { Committer } from './committer.ts';
 import { Delivery } from './delivery.ts';
 import { reap } from './reaper.ts';
-import { Run, type RunFacts, STOPPED } from './run.ts';
+import { Run, type RunFacts } from './run.ts';
 import type { Limits, Observer } from './types.ts';
 
 const COMPACT_MS = 2000;
@@ -195,8 +195,8 @@ export class Instance {
 
   async #applyStops(): Promise<void> {
     if (this.id === undefined || this.runs.size === 0) return;
-    for (const runId of await this.#store.runs.runningOn(this.id, 'stopped')) {
-      this.runs.get(runId)?.stop('cancelled', STOPPED);
+    for (const { id, reason } of await this.#store.runs.runningOn(this.id, 'stopped')) {
+      this.runs.get(id)?.cancel(reason ?? 'stopped');
     }
   }
 

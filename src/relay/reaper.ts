@@ -22,8 +22,8 @@ export async function replay(logs: Logs, runId: string): Promise<{ answer: Answe
 export async function reap(store: Store, observer: Observer): Promise<void> {
   for (const instanceId of await store.leases.revokeLapsed()) {
     await store.logs.compact(instanceId);
-    for (const runId of await store.runs.runningOn(instanceId, 'all')) {
-      const run = await store.runs.get(runId);
+    for (const { id } of await store.runs.runningOn(instanceId, 'all')) {
+      const run = await store.runs.get(id);
       if (run?.status === 'running') await closeOut(store, run, observer);
     }
   }

@@ -4,6 +4,7 @@ import type { Answer } from '../events/answer.ts';
 import { StreamError } from '../events/stream-error.ts';
 import type { Admission, Idempotency } from '../store/admission.ts';
 import type { RunRecord, RunState } from '../store/records.ts';
+import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
 import { type Producer, type ProducerInput, textOf } from '../upstream/producer.ts';
@@ -11,7 +12,6 @@ import { buildPrompt, splitSystem } from './history.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
-import { STOPPED } from './run.ts';
 import { type Limits, type Observer, Refusal } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
@@ -20,7 +20,9 @@ export interface RunRequest extends ProducerInput {
   sessionId?: string;
   model: { name: string; producer: Producer };
   /** What the prompt holds before the new messages. Default: the session's history. */
-  history?: Message[] | 'without-last-turn';
+  history?: Message[];
+  /** Names the question. Asked again, as after an edit, it takes the place of its turn and those after it. */
+  messageKey?: string;
   /** Stop the session's run, if it has one, instead of refusing. */
   stopsPrevious?: boolean;
   idempotency?: Idempotency;
@@ -33,6 +35,8 @@ export type AnsweredRun = RunRecord & { answer: Answer };
 const MAX_TITLE_LENGTH = 80;
 /** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
 const STOP_WAIT_MS = 3000;
+/** Questions that come at once stop each other in turn. */
+const MAX_STOPS = 8;
 /** For each step of closing, since a store that hangs must not hang a deploy. */
 const CLOSE_GRACE_MS = 3000;
 
@@ -72,7 +76,8 @@ export class Relay {
     this.#admitting++;
     try {
       let admission = await this.#admit(request);
-      if (admission.outcome === 'session_busy' && request.stopsPrevious && (await this.stop(admission.run))) {
+      for (let stops = 0; admission.outcome === 'session_busy' && request.stopsPrevious && stops < MAX_STOPS; stops++) {
+        if (!(await this.stop(admission.run, STOP_WAIT_MS, 'superseded'))) break;
         admission = await this.#admit(request);
       }
       if (admission.outcome === 'admitted') this.#produce(request, admission);
@@ -120,12 +125,21 @@ export class Relay {
     return reader;
   }
 
+  hasReaders(run: RunState): boolean {
+    return this.#instance.delivery.readersOf(run.id) > 0;
+  }
+
+  /** Notes that a client with no cursor was sent the ending. If the note is lost, the client is sent it again. */
+  markDelivered(run: RunState): void {
+    this.#store.runs.markDelivered(run.id).catch(() => {});
+  }
+
   /** Stops a run on whichever instance has it, and tells whether its ending was stored in time. */
-  async stop(run: RunState, waitMs: number = STOP_WAIT_MS): Promise<boolean> {
+  async stop(run: RunState, waitMs: number = STOP_WAIT_MS, reason: StopReason = 'stopped'): Promise<boolean> {
     if (run.status !== 'running') return true;
     const own = this.#instance.runs.get(run.id);
-    if (own) own.stop('cancelled', STOPPED);
-    else await this.#store.runs.requestStop(run);
+    if (own) own.cancel(reason);
+    else await this.#store.runs.requestStop(run, reason);
     return until(waitMs, async () => (await this.#store.runs.state(run.id))?.status !== 'running');
   }
 
@@ -158,7 +172,7 @@ export class Relay {
     await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
 
-  async #admit({ user, sessionId, model, messages, idempotency }: RunRequest): Promise<Admission> {
+  async #admit({ user, sessionId, model, messages, idempotency, messageKey }: RunRequest): Promise<Admission> {
     const { runs } = this.#store;
     const instanceId = this.#instance.id;
     if (this.#isDraining || instanceId === undefined) {
@@ -177,7 +191,7 @@ export class Relay {
       system,
     };
     try {
-      return await runs.admit({ ...run, input: messages, title: titleOf(messages) }, this.#limits);
+      return await runs.admit({ ...run, messageKey, input: messages, title: titleOf(messages) }, this.#limits);
     } catch (error) {
       this.#instance.doubtful.add(id);
       throw error;
@@ -186,14 +200,10 @@ export class Relay {
 
   #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
     const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
-    const current = { userId: user.id, sessionId: state.sessionId, messages: splitSystem(input)[1] };
+    const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
     const promptOf = async (): Promise<Message[]> => {
-      if (Array.isArray(history)) return [...history, ...input];
-      const before = history === 'without-last-turn' ? turn - 1 : turn;
-      return [
-        ...system,
-        ...(await buildPrompt(this.#store.sessions, { ...current, turn: before }, this.#limits.maxHistoryChars)),
-      ];
+      if (history) return [...history, ...input];
+      return [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
     };
     void this.#instance
       .own(state, { model: model.name, input, requestId, traceId })

@@ -5,13 +5,17 @@ import { serialiseEvent } from '../events/serialise.ts';
 import { type Failure, StreamError } from '../events/stream-error.ts';
 import type { RunState } from '../store/records.ts';
 import type { RunEnding } from '../store/runs.ts';
+import type { StopReason } from '../store/schema.ts';
 import type { Emit } from '../upstream/producer.ts';
 import type { Committer, Writer } from './committer.ts';
 import type { FinishedRun, Limits, Observer } from './types.ts';
 
 export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'>;
 
-export const STOPPED: Failure = { code: 'aborted', message: 'The run was stopped' };
+const CANCELLATIONS: Record<StopReason, Failure> = {
+  stopped: { code: 'aborted', message: 'The run was stopped' },
+  superseded: { code: 'aborted', providerCode: 'superseded', message: "The session's next question stopped the run" },
+};
 
 const USUAL_CALL_HEAD = 160;
 const PLAIN_FINISH: FinishEvent = {
@@ -65,6 +69,10 @@ export class Run implements Writer {
         this.stop('failed', { code: 'provider', status: 500, message: 'The relay could not produce the answer' });
       }
     }
+  }
+
+  cancel(reason: StopReason): void {
+    this.stop('cancelled', CANCELLATIONS[reason]);
   }
 
   /** Ends the run with what it has so far, and closes its upstream. */

@@ -20,6 +20,7 @@ export interface NewRun {
   /** If there are any, they replace the session's. */
   system: Message[];
   idempotency?: Idempotency;
+  messageKey?: string;
 }
 
 export interface RunLimits {
@@ -82,6 +83,23 @@ export async function admit(db: Db, now: RawBuilder<number>, run: NewRun, limits
   return insertRun(db, now, run);
 }
 
+async function supersede(db: Db, { userId, sessionId }: NewRun, messageKey: string): Promise<void> {
+  const asked = db
+    .selectFrom('tw_runs')
+    .select((query) => query.fn.min('turn').as('turn'))
+    .where('user_id', '=', userId)
+    .where('session_id', '=', sessionId)
+    .where('message_key', '=', messageKey)
+    .where('is_superseded', '=', 0);
+  await db
+    .updateTable('tw_runs')
+    .set({ is_superseded: 1 })
+    .where('user_id', '=', userId)
+    .where('session_id', '=', sessionId)
+    .where('turn', '>=', asked)
+    .execute();
+}
+
 async function insertRun(db: Db, now: RawBuilder<number>, run: NewRun): Promise<Admission> {
   const system = JSON.stringify(run.system);
   const session = await db
@@ -103,6 +121,7 @@ async function insertRun(db: Db, now: RawBuilder<number>, run: NewRun): Promise<
     .returning(['turns', 'system'])
     .executeTakeFirstOrThrow();
 
+  if (run.messageKey !== undefined) await supersede(db, run, run.messageKey);
   const input = JSON.stringify(run.input);
   const row = await db
     .insertInto('tw_runs')
@@ -114,7 +133,7 @@ async function insertRun(db: Db, now: RawBuilder<number>, run: NewRun): Promise<
       instance_id: run.instanceId,
       model: run.model,
       status: 'running',
-      stop_requested: 0,
+      message_key: run.messageKey,
       idempotency_key: run.idempotency?.key,
       request_hash: run.idempotency?.requestHash,
       has_log: 1,

@@ -24,7 +24,7 @@ export function startCheckpointer(path: string): () => Promise<void> {
     path,
     intervalMs: INTERVAL_MS,
   };
-  const worker = new Worker(SCRIPT, { eval: true, workerData, execArgv: [] }).on('error', () => {});
+  const worker = new Worker(SCRIPT, { eval: true, workerData, execArgv: [], env: {} }).on('error', () => {});
   const exited = new Promise((resolve) => worker.once('exit', resolve));
   return async () => {
     worker.postMessage('stop');

@@ -1,3 +1,4 @@
+import type { Selectable } from 'kysely';
 import type { Message, RunStatus } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
@@ -17,6 +18,7 @@ export interface RunState {
 export interface RunRecord extends RunState {
   turn: number;
   model: string;
+  wasDelivered: boolean;
   createdAt: number;
   endedAt: number | null;
   input: Message[];
@@ -39,11 +41,12 @@ export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[n
   };
 }
 
-export function toRunRecord(row: Tables['tw_runs']): RunRecord {
+export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
   return {
     ...toRunState(row),
     turn: row.turn,
     model: row.model,
+    wasDelivered: row.was_delivered === 1,
     createdAt: row.created_at,
     endedAt: row.ended_at,
     input: JSON.parse(row.input),

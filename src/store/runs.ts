@@ -5,7 +5,7 @@ import type { Failure } from '../events/stream-error.ts';
 import { type Admission, admit, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
 import type { Backend, EndingRow } from './backend.ts';
 import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
-import { IS_RUNNING } from './schema.ts';
+import { IS_RUNNING, type StopReason } from './schema.ts';
 import { packJournal, type Slice } from './slices.ts';
 
 export interface RunEnding {
@@ -71,26 +71,29 @@ export class Runs {
     return this.get(id);
   }
 
-  async requestStop({ id, instanceId }: RunState): Promise<void> {
+  async requestStop({ id, instanceId }: RunState, reason: StopReason): Promise<void> {
     await this.#backend.db
       .updateTable('tw_runs')
-      .set({ stop_requested: 1 })
+      .set({ stop_requested: reason })
       .where('id', '=', id)
       .where(IS_RUNNING)
       .execute();
     await this.#backend.hint({ kind: 'stop', instanceId });
   }
 
-  /** The ids of an instance's running runs: all, or those that were asked to stop. */
-  async runningOn(instanceId: string, which: 'all' | 'stopped'): Promise<string[]> {
-    const rows = await this.#backend.db
+  async markDelivered(id: string): Promise<void> {
+    await this.#backend.db.updateTable('tw_runs').set({ was_delivered: 1 }).where('id', '=', id).execute();
+  }
+
+  /** An instance's running runs: all, or those that were asked to stop. */
+  runningOn(instanceId: string, which: 'all' | 'stopped'): Promise<{ id: string; reason: StopReason | null }[]> {
+    return this.#backend.db
       .selectFrom('tw_runs')
-      .select('id')
+      .select(['id', 'stop_requested as reason'])
       .where(IS_RUNNING)
       .where('instance_id', '=', instanceId)
-      .$if(which === 'stopped', (query) => query.where('stop_requested', '=', 1))
+      .$if(which === 'stopped', (query) => query.where('stop_requested', 'is not', null))
       .execute();
-    return rows.map(({ id }) => id);
   }
 
   /** Ends a run whose owner is fenced and whose journal is compacted. False if another instance got there first. */

@@ -1,5 +1,8 @@
-import { type Kysely, sql } from 'kysely';
+import { type Generated, type Kysely, sql } from 'kysely';
 import type { RunStatus } from '../client/relay-types.ts';
+
+/** The user pressed Stop, or asked the session's next question. */
+export type StopReason = 'stopped' | 'superseded';
 
 /**
  * Times are milliseconds by the database's clock. All text from users and models is stored as JSON, whose escapes
@@ -27,7 +30,12 @@ export interface Tables {
     instance_id: string;
     model: string;
     status: RunStatus;
-    stop_requested: number;
+    stop_requested: StopReason | null;
+    /** A hash of the client's id for the question. Asking it again supersedes this turn and those after it. */
+    message_key: string | null;
+    is_superseded: Generated<number>;
+    /** Whether a client with no cursor has been sent the run's ending. */
+    was_delivered: Generated<number>;
     /** A hash, because an index cannot keep what a user wrote out of its pages. */
     idempotency_key: string | null;
     request_hash: string | null;
@@ -59,7 +67,8 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
     'create index tw_sessions_recent on tw_sessions (user_id, updated_at, id)',
     `create table tw_runs (
       id text primary key, user_id text not null, session_id text not null, turn integer not null,
-      instance_id text not null, model text not null, status text not null, stop_requested integer not null,
+      instance_id text not null, model text not null, status text not null, stop_requested text,
+      message_key text, is_superseded integer not null default 0, was_delivered integer not null default 0,
       idempotency_key text, request_hash text, last_seq bigint, has_log integer not null, size bigint not null,
       created_at bigint not null, ended_at bigint, ${beforeText} error text, input text not null, answer text)`,
     'create unique index tw_runs_turn on tw_runs (user_id, session_id, turn)',

@@ -61,6 +61,7 @@ export class Sessions {
       .selectFrom('tw_runs')
       .where('user_id', '=', userId)
       .where('session_id', '=', id)
+      .where('is_superseded', '=', 0)
       .where('turn', '<', before);
     const sizes = await earlier.select(['turn', 'size']).orderBy('turn', 'desc').limit(limit).execute();
     let total = 0;

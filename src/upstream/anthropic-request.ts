@@ -1,5 +1,5 @@
 import type { Message } from '../client/relay-types.ts';
-import { asArray, asObject, asString, type JsonObject, parseJson } from '../dialects/engine/json.ts';
+import { asArray, asNumber, asObject, asString, type JsonObject, parseJson } from '../dialects/engine/json.ts';
 import { textOf } from './producer.ts';
 
 /** The API requires a limit, and every model allows this one. */
@@ -8,17 +8,26 @@ const DEFAULT_MAX_TOKENS = 4096;
 // Hints that have no counterpart. Other fields go through, so that the upstream refuses what it cannot honour.
 const DROPPED = ['seed', 'presence_penalty', 'frequency_penalty', 'user', 'store'];
 
+const NO_OPS = new Map([
+  ['n', '1'],
+  ['logprobs', 'false'],
+  ['response_format', '{"type":"text"}'],
+]);
+
 /** A request in OpenAI's form as one for the Messages API. */
 export function anthropicBody(messages: Message[], params: JsonObject): JsonObject {
   const { max_tokens, max_completion_tokens, stop, tools, tool_choice, parallel_tool_calls, ...rest } = params;
   const isInstruction = ({ role }: Message): boolean => role === 'system' || role === 'developer';
   const kept = Object.entries(rest).filter(
-    ([name, value]) => !DROPPED.includes(name) && !(name === 'n' && value === 1),
+    ([name, value]) => !DROPPED.includes(name) && JSON.stringify(value) !== NO_OPS.get(name),
   );
   return {
     system: messages.filter(isInstruction).map(textOf).join('\n\n') || undefined,
     ...Object.fromEntries(kept),
-    max_tokens: max_completion_tokens ?? max_tokens ?? DEFAULT_MAX_TOKENS,
+    max_tokens:
+      max_completion_tokens ??
+      max_tokens ??
+      DEFAULT_MAX_TOKENS + (asNumber(asObject(rest.thinking).budget_tokens) ?? 0),
     stop_sequences: typeof stop === 'string' ? [stop] : stop,
     tools: tools && asArray(tools).map(toTool),
     tool_choice: tools && toToolChoice(tool_choice, parallel_tool_calls === false),
@@ -39,7 +48,8 @@ function toTurns(messages: Message[]): { role: string; content: unknown[] }[] {
   return turns;
 }
 
-function toBlocks({ role, content, tool_calls, tool_call_id }: Message): unknown[] {
+function toBlocks(message: Message): unknown[] {
+  const { role, content, tool_calls, tool_call_id } = message;
   const parts = Array.isArray(content)
     ? content.map(toBlock)
     : content?.trim()
@@ -52,7 +62,16 @@ function toBlocks({ role, content, tool_calls, tool_call_id }: Message): unknown
     name: call?.name,
     input: asObject(parseJson(call?.arguments ?? '')),
   }));
-  return [...parts, ...calls];
+  const { reasoning_details, reasoning_content, reasoning } = asObject(message);
+  const signed = asArray(reasoning_details)
+    .map(asObject)
+    .filter(({ signature }) => signature);
+  const thinking = signed.map(({ text, signature }) => ({
+    type: 'thinking',
+    thinking: text || reasoning_content || reasoning,
+    signature,
+  }));
+  return [...thinking, ...parts, ...calls];
 }
 
 function toBlock(part: unknown): unknown {

@@ -20,6 +20,7 @@ const LINGER_MS = 1000;
 // None is asked for, since compressors hold tokens back, but some gateways compress all the same.
 const DECOMPRESSORS = new Map<unknown, () => Transform>([
   ['gzip', createUnzip],
+  ['x-gzip', createUnzip],
   ['deflate', createUnzip],
   ['br', createBrotliDecompress],
 ]);
@@ -65,7 +66,7 @@ class Exchange implements Dispatcher.DispatchHandler {
         this.#decompressor?.destroy();
         resolve(event);
       },
-      { secrets: options.secrets, endsByClosing: options.endsByClosing },
+      { secrets: options.secrets, endsByClosing: options.endsByClosing, forgets: true },
     );
   }
 
@@ -83,7 +84,11 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseStart(controller: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
-    const decompressor = DECOMPRESSORS.get(headers['content-encoding'])?.();
+    const encoding = headers['content-encoding']?.toString().toLowerCase();
+    const decompressor = DECOMPRESSORS.get(encoding)?.();
+    if (encoding && !decompressor && !/^(?:identity|none|utf-?8)$/.test(encoding)) {
+      this.#reader.decoder.fail({ code: 'malformed', message: 'The upstream compresses with neither gzip nor Brotli' });
+    }
     this.#decompressor = decompressor
       ?.on('data', (chunk: Uint8Array) => this.#read(chunk, decompressor))
       .on('drain', () => controller.resume())

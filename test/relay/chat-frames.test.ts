@@ -91,6 +91,12 @@ test("a run outlasts its client, until the session's next question", async () =>
   expect(endings.slice(0, 2)).toEqual(['completed ab', 'cancelled one two ']);
 });
 
+test('questions that come at once stop each other, and none is refused', async () => {
+  const relay = await startRelay(STALL);
+  const responses = await Promise.all([1, 2, 3, 4].map(() => chat(relay, { q: 'q', sid: 's' })));
+  expect([...responses.map(({ status }) => status), relay.finished.length]).toEqual([200, 200, 200, 200, 3]);
+});
+
 test('refuses in its own shape', async () => {
   const { url } = await startRelay(STALL, { jwt: { secret: SECRET }, limits: { maxRuns: 1 } });
   const caller = callerOf(url, await tokenFor('7'));

@@ -40,7 +40,7 @@ test('passes fields upstream, and a whole completion back with its choices, logp
   expect(whole.choices).toEqual([
     {
       index: 0,
-      message: { ...message, content: '<think>b', reasoning_content: 'hm' },
+      message: { ...message, content: '<think>b', reasoning_content: 'hm', reasoning: 'hm' },
       logprobs: { content: [1, 2] },
       finish_reason: 'length',
     },
@@ -86,6 +86,40 @@ test.each([true, false])("keeps an upstream's status and message, a 401 apart (s
     [400, 429].map((status) => ({ status, ...body.error })),
   );
   expect((await complete(relay, { stream })).status).toBe(502);
+});
+
+test('fails when a further choice does', async () => {
+  const relay = await startRelay({ capture: chat({ content: 'b' }, { index: 1, error: { message: 'lost' } }) + STOP });
+  expect(await errorOf(complete(relay))).toMatchObject({ status: 502, message: 'lost' });
+  expect((await chunksOf(complete(relay, { stream: true }))).at(-1).error.message).toBe('lost');
+});
+
+test('gives custom and legacy calls the form that they were asked in', async () => {
+  const relay = await startRelay({ script: [{ toolCall: { id: 't', name: 'f', arguments: 'x' } }] });
+  const messageOf = async (fields) => (await (await complete(relay, fields)).json()).choices[0].message;
+  const custom = await messageOf({ tools: [{ type: 'custom', custom: { name: 'f' } }] });
+  expect(custom.tool_calls).toEqual([{ id: 't', type: 'custom', custom: { name: 'f', input: 'x' } }]);
+  expect((await messageOf({ functions: [{ name: 'f' }] })).function_call).toEqual({ name: 'f', arguments: 'x' });
+});
+
+test("carries Anthropic's signed reasoning to the client and back", async () => {
+  const signature = frame({
+    type: 'content_block_delta',
+    index: 0,
+    delta: { type: 'signature_delta', signature: 's' },
+  });
+  const relay = await startRelay(
+    { capture: SAMPLES.anthropic.toSpliced(2, 0, signature).join('') },
+    { model: { kind: 'anthropic' } },
+  );
+  const { message } = (await (await complete(relay)).json()).choices[0];
+  await complete(relay, { messages: [...messages, message], thinking: { budget_tokens: 8000 }, logprobs: false });
+  const { body } = relay.mock.requests[1];
+  expect([body.messages[1].content[0], body.max_tokens, body.logprobs]).toEqual([
+    { type: 'thinking', thinking: 'hm', signature: 's' },
+    12_096,
+    undefined,
+  ]);
 });
 
 test('lists its models, and refuses an unknown one and a URL from a client', async () => {

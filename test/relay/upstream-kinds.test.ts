@@ -94,7 +94,7 @@ test('an upstream that cannot stream is asked for a whole answer', async () => {
 
 test('reads compressed answers and errors, and knows a cut one', async () => {
   const body = says('汉').repeat(30_000) + STOP;
-  const gzip = { capture: gzipSync(body), headers: { 'content-encoding': 'gzip' } };
+  const gzip = { capture: gzipSync(body), headers: { 'content-encoding': 'GZIP' } };
   const replies = [
     gzip,
     { capture: brotliCompressSync(says('汉') + STOP), headers: { 'content-encoding': 'br' } },

@@ -38,10 +38,10 @@ test('resumes on another socket, also at the very end', async () => {
 test('aborts by the id of the request, even at once, or by the run', async () => {
   const { url, finished } = await startRelay(STALL);
   const client = await openSocket(url);
-  client.send(1, 'chat', { input: 'q' });
+  client.send(1, 'chat', { input: 'q', session_id: 's' });
   client.send(1, 'abort');
+  client.send(2, 'chat', { input: 'q', session_id: 's' });
   expect(await client.last(1)).toMatchObject({ code: 400, data: { code: 'aborted' } });
-  client.send(2, 'chat', { input: 'q' });
   client.send(3, 'abort', { run_id: (await client.heard(2, 'two')).run_id });
   expect([(await client.last(2)).code, (await client.last(3)).data]).toEqual([400, { ended: true }]);
   expect(finished.map(({ status }) => status)).toEqual(['cancelled', 'cancelled']);

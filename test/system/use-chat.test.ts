@@ -70,7 +70,12 @@ describe.each([
     const chat = chatOf(doors, { transport: { prepareSendMessagesRequest } });
     for (const text of ['sunny', 'pause']) await chat.sendMessage({ text });
     await chat.regenerate();
-    expect([promptOf(doors), doors.mock.requests.length]).toEqual([['sunny', 'It is sunny', 'pause'], 3]);
+    await chat.regenerate();
+    await chat.sendMessage({ text: 'tool' });
+    expect(promptOf(doors)).toEqual(['sunny', 'It is sunny', 'pause', '你好 world', 'tool']);
+    const onToolCall = vi.fn();
+    await chatOf(doors, { messages: chat.messages, onToolCall }).resumeStream();
+    expect(onToolCall).not.toHaveBeenCalled();
   });
 
   test('resumes after a refresh without doubling, also once the run has ended', async () => {
@@ -96,6 +101,19 @@ describe.each([
     const chat = chatOf(doors, saved);
     await chat.resumeStream();
     expect(summary(chat)).toEqual(['error', 'stall', 'first']);
+  });
+
+  test("another tab's question is an error in this one, and a Stop is not", async () => {
+    const doors = await startDoors();
+    const tabs = [chatOf(doors), chatOf(doors)];
+    const sent = [];
+    for (const tab of tabs) {
+      sent.push(tab.sendMessage({ text: 'stall' }));
+      await until(() => tab.status === 'streaming', 'the first token');
+    }
+    await doors.send('POST', '/api/chat/c1/stop');
+    await Promise.all(sent);
+    expect(tabs.map(({ status }) => status)).toEqual(['error', 'ready']);
   });
 
   test('runs a tool once, and carries on its message through a refresh', async () => {

@@ -11,6 +11,8 @@ export interface EmitterOptions {
   thinkTags: ThinkTags;
   maxAnswerSize: number;
   onEvent: (event: StreamEvent) => void;
+  /** For a listener that keeps the answer itself. `answer` then holds only the ending. */
+  forgets?: boolean;
   /** Adds what only the caller knows to a failure, such as the line or the request id. */
   annotate: (failure: Failure) => Failure;
 }
@@ -146,8 +148,9 @@ export class Emitter {
   }
 
   #deliver(event: StreamEvent): void {
-    this.#answer.add(event);
-    this.#options.onEvent(event);
+    const { forgets, onEvent } = this.#options;
+    if (!forgets) this.#answer.add(event);
+    onEvent(event);
   }
 
   #releaseHalfCharacter(): void {

@@ -71,7 +71,8 @@ class UiWriter {
         break;
       case 'error': {
         // A Stop is no error for a client that watches it happen. One that was away must learn that this is not all.
-        const isWatchedStop = event.error.code === 'aborted' && this.#run.status === 'running';
+        const isWatchedStop =
+          event.error.code === 'aborted' && !event.error.providerCode && this.#run.status === 'running';
         this.#closePart();
         this.#end(isWatchedStop ? { type: 'abort' } : { type: 'error', errorText: event.error.message });
         break;

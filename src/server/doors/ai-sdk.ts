@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { asString } from '../../dialects/engine/json.ts';
+import type { AnsweredRun } from '../../relay/relay.ts';
+import type { RunState } from '../../store/records.ts';
 import type { Producer } from '../../upstream/producer.ts';
-import type { App, Services } from '../context.ts';
+import type { App, RequestContext, Services } from '../context.ts';
 import { badRequest, type ErrorShape } from '../http-error.ts';
 import { readJson, validate } from '../request-body.ts';
-import { streamRun } from '../run-stream.ts';
+import { type Render, streamRun } from '../run-stream.ts';
 import { CONTINUED_MESSAGE, renderUiStream } from './ai-sdk-chunks.ts';
 import { toMessages, type UiMessage, uiMessage } from './ai-sdk-messages.ts';
-import { checkUserId, idempotencyOf, idParam, isAllowedParam, sessionId } from './fields.ts';
+import { checkUserId, hashOf, idempotencyOf, idParam, isAllowedParam, sessionId } from './fields.ts';
 
 const chatRequest = z.looseObject({
   id: sessionId,
@@ -16,6 +18,7 @@ const chatRequest = z.looseObject({
   model: z.string().nullish(),
 });
 
+const RECENT_MS = 600_000;
 const HEADERS = { 'x-vercel-ai-ui-message-stream': 'v1' };
 
 /** `useChat` shows the body as its error's message. */
@@ -29,10 +32,19 @@ export function mountAiSdk(app: App, services: Services): void {
     return next();
   });
 
+  const send = (c: RequestContext, run: RunState, trigger: 'submit' | 'resume'): Promise<Response> => {
+    const render = renderUiStream(run, trigger);
+    const noting: Render = (events) => {
+      if (events.at(-1)?.type === 'finish') relay.markDelivered(run);
+      return render(events);
+    };
+    return streamRun(c, services, run, noting, HEADERS);
+  };
+
   app.post('/api/chat', async (c) => {
     const user = await userOf(c);
     const body = await readJson(c.env.incoming, settings.limits.maxRequestBytes);
-    const { id, message, messages: all, model: name, trigger, user_id, ...rest } = validate(chatRequest, body);
+    const { id, message, messages: all, model: name, user_id, ...rest } = validate(chatRequest, body);
     const last = message ?? all?.at(-1);
     if (last === undefined) throw badRequest('messages', 'is required, or else message');
     checkUserId(user_id, user);
@@ -49,25 +61,22 @@ export function mountAiSdk(app: App, services: Services): void {
       sessionId: id,
       messages,
       // The client's own list holds its edits.
-      history: all
-        ? conversation.slice(0, newFrom)
-        : trigger === 'regenerate-message'
-          ? 'without-last-turn'
-          : undefined,
+      history: all && conversation.slice(0, newFrom),
+      messageKey: last.role === 'user' && last.id !== undefined ? hashOf(last.id) : undefined,
       model: last.role === 'assistant' ? { ...model, producer: continuing(last, model.producer) } : model,
       // Apps add fields of their own to the body.
       params: Object.fromEntries(Object.entries(rest).filter(([field]) => isAllowedParam(field, model))),
       idempotency: idempotencyOf(c, body),
       stopsPrevious: true,
     });
-    return streamRun(c, services, run, renderUiStream(run, 'submit'), HEADERS);
+    return send(c, run, 'submit');
   });
 
-  // A run that has ended is replayed too: after a 204, a client that saw half of it would take that for the whole.
   app.get('/api/chat/:id/stream', async (c) => {
     const user = await userOf(c, { allowCookie: true });
     const run = await relay.sessions.lastRun(user.id, idParam(c, 'session'));
-    return run?.hasLog ? streamRun(c, services, run, renderUiStream(run, 'resume'), HEADERS) : c.body(null, 204);
+    const isDue = run?.hasLog && (run.status !== 'completed' || mayBeUnseen(await relay.getRun(user.id, run.id)));
+    return isDue ? send(c, run, 'resume') : c.body(null, 204);
   });
 
   app.post('/api/chat/:id/stop', async (c) => {
@@ -77,6 +86,14 @@ export function mountAiSdk(app: App, services: Services): void {
     if (run && (named === '' || named === run.id)) await relay.stop(run);
     return c.body(null, 204);
   });
+}
+
+/**
+ * After a 204, a client that saw half an answer takes that for the whole. A dead connection accepts writes, so a
+ * recent answer is sent again even if it went out, unless that would make the client run its tools again.
+ */
+function mayBeUnseen({ wasDelivered, endedAt, answer }: AnsweredRun): boolean {
+  return !wasDelivered || (answer.toolCalls.length === 0 && Date.now() - (endedAt ?? 0) < RECENT_MS);
 }
 
 /** Logs the message that a run adds to, because a resume must rebuild that message from its start. */

@@ -73,7 +73,7 @@ export function idempotencyOf(c: RequestContext, body: JsonObject): Idempotency 
   return { key: hashOf(key), requestHash: hashOf(canonical) };
 }
 
-function hashOf(text: string): string {
+export function hashOf(text: string): string {
   return createHash('sha256').update(text).digest('base64url');
 }
 

@@ -1,4 +1,4 @@
-import { asObject, type JsonObject } from '../../dialects/engine/json.ts';
+import { asArray, asObject, type JsonObject } from '../../dialects/engine/json.ts';
 import type { FinishEvent, StreamEvent, ToolCall } from '../../events/events.ts';
 
 export interface ChoiceChunk {
@@ -14,20 +14,34 @@ interface Call extends ToolCall {
   extra_content: JsonObject | undefined;
 }
 
-const FINISH_REASONS = ['stop', 'length', 'tool_calls', 'content_filter'];
+/** The events have one kind of call, so the request tells which form its client expects. */
+export interface CallStyle {
+  isLegacy: boolean;
+  customNames: unknown[];
+}
+
+export function callStyleOf({ tools, functions }: JsonObject): CallStyle {
+  return {
+    isLegacy: !tools && !!functions,
+    customNames: asArray(tools).map((tool) => asObject(asObject(tool).custom).name),
+  };
+}
+
+const FINISH_REASONS = ['function_call', 'stop', 'length', 'tool_calls', 'content_filter'];
 const DELTA_EXTRAS = ['annotations', 'audio', 'images', 'executed_tools', 'reasoning_details'];
-const DELTA_FIELDS = { text: 'content', reasoning: 'reasoning_content', refusal: 'refusal' };
 
 /** Writes one choice's events as OpenAI's deltas. */
 export class ChoiceWriter {
   readonly #index: number;
   readonly #chunks: ChoiceChunk[];
   readonly #calls: Call[] = [];
+  readonly #style: CallStyle;
   #completedCalls = 0;
   #extraContent: JsonObject | undefined = undefined;
 
   /** It adds to `chunks`, which its caller empties. */
-  constructor(index: number, chunks: ChoiceChunk[]) {
+  constructor(index: number, chunks: ChoiceChunk[], style: CallStyle) {
+    this.#style = style;
     this.#index = index;
     this.#chunks = chunks;
     this.#push({ role: 'assistant', content: '' });
@@ -36,9 +50,14 @@ export class ChoiceWriter {
   add(event: StreamEvent): void {
     switch (event.type) {
       case 'text':
+        this.#push({ content: event.text });
+        break;
       case 'reasoning':
+        // Providers use either name, and their clients read only that one.
+        this.#push({ reasoning_content: event.text, reasoning: event.text });
+        break;
       case 'refusal':
-        this.#push({ [DELTA_FIELDS[event.type]]: event.text });
+        this.#push({ refusal: event.text });
         break;
       case 'tool-delta':
         this.#addPiece(event.index, event);
@@ -72,6 +91,8 @@ export class ChoiceWriter {
       const { id, ...content } = asObject(value);
       if (id === undefined) this.#push({ extra_content: content });
       else this.#extraContent = content;
+    } else if (name === 'signature') {
+      this.#push({ reasoning_details: [{ type: 'reasoning.text', signature: value }] });
     } else if (DELTA_EXTRAS.includes(name)) {
       this.#push({ [name]: value });
     }
@@ -109,14 +130,20 @@ export class ChoiceWriter {
       for (let at = first; at <= index; at++) this.#open(at);
     }
     call.sent = (call.sent ?? 0) + piece.length;
-    if (piece !== '') this.#push({ tool_calls: [{ index, function: { arguments: piece } }] });
+    if (piece !== '') this.#pushCall(index, piece, false);
   }
 
   #open(index: number): void {
-    const call = this.#calls[index] as Call;
-    const { id, name, extra_content } = call;
-    call.sent = 0;
-    this.#push({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' }, extra_content }] });
+    (this.#calls[index] as Call).sent = 0;
+    this.#pushCall(index, '', true);
+  }
+
+  #pushCall(index: number, piece: string, isFirst: boolean): void {
+    const { id, name, extra_content } = this.#calls[index] as Call;
+    const type = this.#style.customNames.includes(name) ? 'custom' : 'function';
+    const body = { ...(isFirst && { name }), [type === 'custom' ? 'input' : 'arguments']: piece };
+    if (this.#style.isLegacy) this.#push({ function_call: body });
+    else this.#push({ tool_calls: [{ index, ...(isFirst && { id, type, extra_content }), [type]: body }] });
   }
 
   /** The SDKs' helpers throw on a choice that has none. */

@@ -1,8 +1,9 @@
 import { createDecoder, type Decoder } from '../../dialects/decoder.ts';
-import { asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
+import { asArray, asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
 import type { FinishEvent, StreamEvent } from '../../events/events.ts';
+import type { StreamError } from '../../events/stream-error.ts';
 import { jsonFrame } from '../run-stream.ts';
-import { type ChoiceChunk, ChoiceWriter } from './openai-choice.ts';
+import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './openai-choice.ts';
 
 type Tree = Record<string, unknown>;
 
@@ -11,17 +12,23 @@ const TOP_LEVEL_EXTRAS = ['citations', 'search_results'];
 
 /** One run as an OpenAI completion, in chunks or whole. */
 export class Completion {
+  /** Set at the run's last event. A further choice that failed fails the whole. */
+  ending: 'finished' | StreamError | undefined = undefined;
+  readonly #style: CallStyle;
+  #choiceError: StreamError | undefined = undefined;
   readonly #head: { id: string; created: number; model: string };
   readonly #wantsUsageChunk: boolean;
   readonly #pending: ChoiceChunk[] = [];
-  readonly #first = new ChoiceWriter(0, this.#pending);
+  readonly #first: ChoiceWriter;
   /** The log holds further choices as their upstream sent them, so each gets a decoder of its own. */
   readonly #others = new Map<number, Decoder>();
   readonly #gathered: Tree[] = [];
   readonly #extras: Tree = {};
   #usage: JsonObject | undefined = undefined;
 
-  constructor(runId: string, model: string, wantsUsageChunk: boolean) {
+  constructor(runId: string, model: string, wantsUsageChunk: boolean, style: CallStyle) {
+    this.#style = style;
+    this.#first = new ChoiceWriter(0, this.#pending, style);
     this.#head = { id: `chatcmpl-${runId}`, created: Math.floor(Date.now() / 1000), model };
     this.#wantsUsageChunk = wantsUsageChunk;
   }
@@ -30,7 +37,7 @@ export class Completion {
     const { id, created, model } = this.#head;
     const chunk = (choices: ChoiceChunk[]): Tree => ({ id, object: 'chat.completion.chunk', created, model, choices });
     const chunks = this.#read(events).map((choice) => chunk([choice]));
-    if (events.at(-1)?.type !== 'finish') return chunks;
+    if (this.ending !== 'finished') return chunks;
     // A client that did not ask for it may not expect a chunk with no choice.
     if (this.#wantsUsageChunk && this.#usage) chunks.push(chunk([]));
     Object.assign(chunks.at(-1) as Tree, this.#extras, { usage: this.#usage });
@@ -47,7 +54,13 @@ export class Completion {
   whole(): object {
     const choices = this.#gathered.filter(Boolean);
     for (const { message } of choices as { message: Tree }[]) {
-      if (message.content === '' && (message.tool_calls || message.refusal)) message.content = null;
+      if (message.content === '' && (message.tool_calls || message.function_call || message.refusal))
+        message.content = null;
+      // A client must send a signature back with the reasoning that it signs.
+      const signed = asArray(message.reasoning_details).find((detail) => asObject(detail).signature) as
+        | Tree
+        | undefined;
+      if (signed) signed.text = message.reasoning;
     }
     return { ...this.#head, object: 'chat.completion', choices, usage: this.#usage, ...this.#extras };
   }
@@ -55,6 +68,7 @@ export class Completion {
   #read(events: StreamEvent[]): ChoiceChunk[] {
     for (const event of events) {
       if (event.type === 'finish') this.#finish(event);
+      else if (event.type === 'error') this.ending = event.error;
       else if (event.type !== 'extra') this.#first.add(event);
       else if (event.name === 'choice') this.#otherChoice(asObject(event.value));
       else if (event.name === 'usage') this.#usage = asObject(event.value);
@@ -69,8 +83,12 @@ export class Completion {
     if (!(index > 0 && index < MAX_CHOICES)) return;
     let decoder = this.#others.get(index);
     if (decoder === undefined) {
-      const writer = new ChoiceWriter(index, this.#pending);
-      decoder = createDecoder({ dialect: 'openai-chat', thinkTags: false, onEvent: (event) => writer.add(event) });
+      const writer = new ChoiceWriter(index, this.#pending, this.#style);
+      const onEvent = (event: StreamEvent): void => {
+        if (event.type === 'error') this.#choiceError ??= event.error;
+        else writer.add(event);
+      };
+      decoder = createDecoder({ dialect: 'openai-chat', thinkTags: false, onEvent });
       this.#others.set(index, decoder);
     }
     const payload = { choices: [{ ...choice, index: 0 }] };
@@ -81,6 +99,7 @@ export class Completion {
   #finish(event: FinishEvent): void {
     this.#first.add(event);
     for (const decoder of this.#others.values()) decoder.feed('data: [DONE]\n\n');
+    this.ending = this.#choiceError ?? 'finished';
     if (event.usage === null) return;
     const { inputTokens, outputTokens } = event.usage;
     const counts = { prompt_tokens: inputTokens, completion_tokens: outputTokens };

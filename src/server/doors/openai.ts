@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { z } from 'zod';
 import type { StreamEvent } from '../../events/events.ts';
-import type { StreamError } from '../../events/stream-error.ts';
+import { StreamError } from '../../events/stream-error.ts';
 import type { RunState } from '../../store/records.ts';
 import type { App, RequestContext, Services } from '../context.ts';
 import type { EventStream } from '../event-stream.ts';
@@ -9,6 +9,7 @@ import { badRequest, type ErrorShape, HttpError } from '../http-error.ts';
 import { readJson, validate } from '../request-body.ts';
 import { eventOutlet, headersOf, jsonFrame } from '../run-stream.ts';
 import { idempotencyOf, messages } from './fields.ts';
+import { callStyleOf } from './openai-choice.ts';
 import { Completion } from './openai-completion.ts';
 
 const completionRequest = z.looseObject({
@@ -59,7 +60,7 @@ export function mountOpenai(app: App, services: Services): void {
       thinkTags: false,
     });
     await relay.checkCursor(run, 0);
-    const completion = new Completion(run.id, model.name, stream_options?.include_usage === true);
+    const completion = new Completion(run.id, model.name, stream_options?.include_usage === true, callStyleOf(params));
     return stream ? sendChunks(c, services, run, completion) : sendWhole(c, services, run, completion);
   });
 }
@@ -75,7 +76,7 @@ function follow(
   const leave = (): void => {
     reader.close();
     // With no store to ask through, the run ends with its lease anyway.
-    if (!outgoing.writableEnded) relay.stop(run, 0).catch(() => {});
+    if (!outgoing.writableEnded && !relay.hasReaders(run)) relay.stop(run, 0).catch(() => {});
   };
   if (outgoing.closed) leave();
   else outgoing.once('close', leave);
@@ -101,11 +102,11 @@ function sendChunks(c: RequestContext, services: Services, run: RunState, comple
         reject(refusal(c, run, first.error));
         return undefined;
       }
-      const last = events.at(-1);
-      // The SDKs take a stream that just ends for a success.
-      const ending = last?.type === 'error' ? jsonFrame(openaiError(httpErrorOf(last.error)) as object) : '';
       const frames = completion.chunksOf(events).map(jsonFrame).join('');
-      return (stream ?? open()).write(frames + (last?.type === 'finish' ? 'data: [DONE]\n\n' : ending));
+      const { ending } = completion;
+      // The SDKs take a stream that just ends for a success.
+      const failure = ending instanceof StreamError ? jsonFrame(openaiError(httpErrorOf(ending)) as object) : '';
+      return (stream ?? open()).write(frames + (ending === 'finished' ? 'data: [DONE]\n\n' : failure));
     };
     follow(c, services, run, take, () => stream?.end());
   });
@@ -115,9 +116,9 @@ function sendWhole(c: RequestContext, services: Services, run: RunState, complet
   return new Promise((resolve, reject) => {
     const take = (events: StreamEvent[]): undefined => {
       completion.gather(events);
-      const last = events.at(-1);
-      if (last?.type === 'error') reject(refusal(c, run, last.error));
-      else if (last?.type === 'finish') resolve(c.json(completion.whole(), 200, headersOf(run)));
+      const { ending } = completion;
+      if (ending instanceof StreamError) reject(refusal(c, run, ending));
+      else if (ending === 'finished') resolve(c.json(completion.whole(), 200, headersOf(run)));
     };
     follow(c, services, run, take, () => {});
   });

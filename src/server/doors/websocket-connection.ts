@@ -46,6 +46,8 @@ export class PushConnection {
   /** The run of each request that is being answered, by its id. */
   readonly #active = new Map<Frame['id'], Promise<RunState>>();
   readonly #readings = new Set<RunEvents>();
+  /** A question waits for the aborts before it, which free its session. */
+  #stops: Promise<void> = Promise.resolve();
   #pending = 0;
 
   constructor(socket: WebSocket, request: IncomingMessage, services: Services) {
@@ -55,9 +57,11 @@ export class PushConnection {
   }
 
   receive(text: string): void {
+    if (this.#socket.readyState !== this.#socket.OPEN) return;
     const body = parseJson(text);
     const id = requestId.safeParse(asObject(body).id).data ?? null;
-    this.#pending++;
+    // Only a client that sends without reading the replies gets this far.
+    if (++this.#pending > 4 * MAX_REQUESTS) this.#socket.terminate();
     this.#handle(body)
       .catch((error: unknown) => this.#refuse(id, error))
       .finally(() => this.#pending--);
@@ -68,18 +72,24 @@ export class PushConnection {
   }
 
   async #handle(body: unknown): Promise<void> {
-    if (this.#pending > MAX_REQUESTS)
-      throw new HttpError(429, 'too_many_requests', `A socket may have ${MAX_REQUESTS} requests at once`);
     const request = validate(frame, body);
     const { id, command } = request;
     if (command === 'ping') return this.#send({ id, code: 200, data: { pong: true } });
-    if (command === 'abort') return this.#abort(request);
+    if (command === 'abort') {
+      const stopped = this.#stop(request);
+      this.#stops = Promise.allSettled([this.#stops, stopped]).then(() => {});
+      const reply = await stopped;
+      return reply && this.#send(reply);
+    }
+    if (this.#active.size === MAX_REQUESTS) {
+      throw new HttpError(429, 'too_many_requests', `A socket may have ${MAX_REQUESTS} requests at once`);
+    }
     if (this.#active.has(id)) throw badRequest('id', 'is in use by a request that has not ended');
 
     // Recorded before any wait, so that an abort right behind it finds it.
-    const found = this.#userOf(request).then((user) =>
-      command === 'chat' ? this.#start(user, request) : this.#find(user, request),
-    );
+    const found = this.#stops
+      .then(() => this.#userOf(request))
+      .then((user) => (command === 'chat' ? this.#start(user, request) : this.#find(user, request)));
     this.#active.set(id, found);
     try {
       await this.#push(id, await found, command === 'chat' ? 0 : request.data.after);
@@ -113,14 +123,13 @@ export class PushConnection {
   }
 
   /** Names its run, or has the id of the request that is reading it, which then gets the ending. */
-  async #abort(request: Frame): Promise<void> {
+  async #stop(request: Frame): Promise<object | undefined> {
     const { id, data } = request;
     const active = this.#active.get(id);
     const user = await this.#userOf(request);
     const run = await this.#find(user, { ...request, data: { ...data, run_id: data.run_id ?? (await active)?.id } });
     await this.#services.relay.stop(run);
-    if (active === undefined)
-      await this.#send({ id, code: 200, data: { ended: true }, run_id: run.id, session_id: run.sessionId });
+    return active ? undefined : { id, code: 200, data: { ended: true }, run_id: run.id, session_id: run.sessionId };
   }
 
   async #push(id: Frame['id'], run: RunState, after: number): Promise<void> {
@@ -158,8 +167,6 @@ export class PushConnection {
     const socket = this.#socket;
     const text = JSON.stringify(message);
     if (socket.bufferedAmount < PAUSE_BYTES) return void socket.send(text);
-    // Taking no more requests meanwhile keeps their replies from piling up.
-    socket.pause();
-    return new Promise((resolve) => socket.send(text, () => resolve(socket.resume())));
+    return new Promise((resolve) => socket.send(text, () => resolve()));
   }
 }
