@@ -9,8 +9,9 @@ import { startLoad } from './load.js';
 const STREAMS = 300;
 const IDLE_STREAMS = 1500;
 const ROUNDS = Number(process.env.ROUNDS ?? 3);
-const WARM_UP_SECONDS = 5;
-const SECONDS = 4;
+const WARM_UP_SECONDS = 6;
+/** As long as the relay's cycle of upkeep, so that each window pays for one. */
+const SECONDS = 5;
 
 const DOORS = {
   '/chat/stream': (q) => ({ q }),

@@ -23,11 +23,11 @@ export interface CommitListener {
 }
 
 /** Events wait this long for others to share their commit. */
-const GATHER_MS = 7;
+const GATHER_MS = 6;
 const RETRY_MS = 100;
 /** Past this many characters waiting, producers are paused. */
 const MAX_PENDING = 4 * 1024 * 1024;
-const MAX_JOURNAL = 2 * 1024 * 1024;
+const MAX_JOURNAL = 4 * 1024 * 1024;
 
 /** Writes the events of all runs under one lease, one commit at a time. */
 export class Committer {
@@ -37,7 +37,7 @@ export class Committer {
   /** Set while too much is waiting, and resolved when that has been taken. */
   backlog: Promise<void> | undefined = undefined;
   isFailing = false;
-  /** Characters written since the last compaction. */
+  /** Characters in the journal. */
   journalSize = 0;
 
   readonly #store: Store;

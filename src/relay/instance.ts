@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { type Failure, StreamError } from '../events/stream-error.ts';
 import type { RunState } from '../store/records.ts';
 import type { RunEnding } from '../store/runs.ts';
@@ -12,8 +12,9 @@ import { reap } from './reaper.ts';
 import { Run, type RunFacts } from './run.ts';
 import type { Limits, Observer } from './types.ts';
 
-const COMPACT_MS = 2000;
-const STOP_POLL_MS = 250;
+const COMPACT_MS = 5000;
+const FOLLOWERS_MS = 150;
+const STOP_POLL_MS = 500;
 const EXPIRE_MS = 60_000;
 const MAX_SILENT_BEATS = 3;
 const NEVER_STARTED: Failure = { code: 'interrupted', message: 'The store failed while the run was starting' };
@@ -35,8 +36,6 @@ export class Instance {
   #committer: Committer | undefined = undefined;
   #isRenewing = true;
   #silentBeats = 0;
-  #compacted = 0;
-  #compactNext = 0;
 
   static async start(store: Store, limits: Limits, observer: Observer): Promise<Instance> {
     const id = randomUUID();
@@ -103,13 +102,9 @@ export class Instance {
   }
 
   #beginLease(id: string): void {
-    this.#compacted = this.#compactNext = 0;
     const listener = {
       stored: (slice: Slice, ending: RunEnding | undefined) => this.#stored(slice, ending),
-      journalFull: () => {
-        this.#compactNext = this.#committer?.batch ?? 0;
-        this.#compaction.run();
-      },
+      journalFull: () => this.#compaction.run(),
       lost: (error?: unknown) => this.#lose(id, error),
     };
     this.#committer = new Committer(id, this.#store, this.#limits.leaseMs, listener, this.#observer);
@@ -182,15 +177,14 @@ export class Instance {
     }
   }
 
-  /** Stays a turn behind, so that other instances find in the journal what they were just told of. */
   async #compact(): Promise<void> {
     const committer = this.#committer;
-    const through = this.#compactNext;
-    this.#compactNext = committer?.batch ?? 0;
-    if (committer === undefined || through <= this.#compacted) return;
-    committer.journalSize = 0;
-    await this.#store.logs.compact(committer.instanceId, through);
-    if (committer === this.#committer) this.#compacted = through;
+    if (committer === undefined || committer.journalSize === 0) return;
+    const { batch, journalSize } = committer;
+    // Other instances must still find in the journal what they were just told of.
+    await delay(FOLLOWERS_MS);
+    await this.#store.logs.compact(committer.instanceId, batch);
+    committer.journalSize -= journalSize;
   }
 
   async #applyStops(): Promise<void> {

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 
-const INTERVAL_MS = 1000;
+const INTERVAL_MS = 2000;
 
 // A checkpoint waits for the disk twice, which on the main thread would hold up every stream.
 const SCRIPT = `

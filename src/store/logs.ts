@@ -23,7 +23,7 @@ export interface JournalTail {
   slices: Slice[];
 }
 
-/** The events of runs, which lie in the journal for a second or two and in segments after that. */
+/** The events of runs, which lie in the journal for a few seconds and in segments after that. */
 export class Logs {
   readonly #backend: Backend;
 
