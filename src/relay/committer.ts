@@ -22,8 +22,8 @@ export interface CommitListener {
   lost(error?: unknown): void;
 }
 
-/** Events wait this long for others to share their commit. */
-const GATHER_MS = 6;
+/** Events wait this long for others to share their commit. Less cuts the delay, and costs CPU for every token. */
+const GATHER_MS = 8;
 const RETRY_MS = 100;
 /** Past this many characters waiting, producers are paused. */
 const MAX_PENDING = 4 * 1024 * 1024;

@@ -58,7 +58,8 @@ class Exchange implements Dispatcher.DispatchHandler {
       options,
       (event) => {
         if (!isTerminal(event)) {
-          this.#backlog = emit(event);
+          // Code 5951 fails the run, but what was stored stays.
+          if (event.type !== 'replace') this.#backlog = emit(event);
           return;
         }
         if (event.type === 'error') this.#disconnect();

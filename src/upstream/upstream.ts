@@ -6,7 +6,7 @@ import type { DialectName } from '../dialects/registry.ts';
 import { StreamError } from '../events/stream-error.ts';
 import { exchange } from './exchange.ts';
 import { KINDS, type UpstreamKindName } from './kinds.ts';
-import type { Emit, Producer } from './producer.ts';
+import type { Producer } from './producer.ts';
 
 export interface Upstream {
   kind: UpstreamKindName;
@@ -58,10 +58,8 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
     const thinkTags = upstream.thinkTags ?? wished ?? !kind.isPlain;
     const reading = { dialect, base64, thinkTags, idleTimeoutMs, signal, secrets, endsByClosing: kind.isPlain };
     const request = { url, headers, body, ...reading };
-    // Code 5951 fails the run, but what was stored stays.
-    const emitKept: Emit = (event) => (event.type === 'replace' ? undefined : emit(event));
     for (let attempt = 0; ; attempt++) {
-      const last = await exchange(dispatcher, request, emitKept);
+      const last = await exchange(dispatcher, request, emit);
       const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
       if (delayMs === undefined) {
         void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
