@@ -8,7 +8,7 @@ export interface Answer extends Ending {
   toolCalls: ToolCall[];
 }
 
-export const NO_ENDING: Readonly<Ending> = { finishReason: null, rawFinishReason: null, usage: null, sessionId: null };
+const NO_ENDING: Readonly<Ending> = { finishReason: null, rawFinishReason: null, usage: null, sessionId: null };
 
 /** Joins pieces in batches: `+=` would keep some 50 bytes alive for every token. */
 export class TextBuffer {

@@ -12,7 +12,7 @@ import { buildPrompt, splitSystem } from './history.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
-import { type Limits, type Observer, Refusal } from './types.ts';
+import { type Limits, notFound, type Observer, Refusal } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
 export interface RunRequest extends ProducerInput {
@@ -90,13 +90,13 @@ export class Relay {
 
   async findRun(userId: string, runId: string): Promise<RunState> {
     const run = this.#instance.runs.get(runId)?.state ?? (await this.#store.runs.state(runId));
-    if (run?.userId !== userId) throw new Refusal('not_found', 'There is no such run');
+    if (run?.userId !== userId) throw notFound('run');
     return run;
   }
 
   async getRun(userId: string, runId: string): Promise<AnsweredRun> {
     const run = await this.#store.runs.get(runId);
-    if (run?.userId !== userId) throw new Refusal('not_found', 'There is no such run');
+    if (run?.userId !== userId) throw notFound('run');
     return this.withAnswer(run);
   }
 
@@ -147,7 +147,7 @@ export class Relay {
     for (let attempt = 0; ; attempt++) {
       const outcome = await this.#store.sessions.delete(userId, sessionId);
       if (outcome === 'deleted') return;
-      if (outcome === 'absent') throw new Refusal('not_found', 'There is no such session');
+      if (outcome === 'absent') throw notFound('session');
       // The wait covers the lease of an owner that has crashed.
       if (attempt === 3 || !(await this.stop(outcome, this.#limits.leaseMs + STOP_WAIT_MS))) {
         throw new Refusal('session_busy', "The session's run would not stop. Try again.", outcome.id);

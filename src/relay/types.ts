@@ -64,3 +64,8 @@ export class Refusal extends Error {
     this.runId = runId;
   }
 }
+
+/** The same for one that is absent and one that is another user's. */
+export function notFound(what: 'run' | 'session'): Refusal {
+  return new Refusal('not_found', `There is no such ${what}`);
+}

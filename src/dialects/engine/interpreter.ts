@@ -20,7 +20,7 @@ export class Interpreter {
   readonly #fastPath: FastPath | undefined;
   readonly #endsByClosing: boolean;
   #reader: DialectReader | undefined = undefined;
-  #payloads = 0;
+  #hasPayloads = false;
   #unrecognised = 0;
   #isLoneReply = false;
   #firstUnrecognised = '';
@@ -38,7 +38,8 @@ export class Interpreter {
     const payload = text.startsWith('[') ? undefined : parseJson(text);
     if (!isObject(payload)) return false;
     const out = this.#out;
-    const isFirst = this.#payloads++ === 0;
+    const isFirst = !this.#hasPayloads;
+    this.#hasPayloads = true;
     const failure = findError(payload, eventType);
     out.doom = failure ?? out.doom;
     this.#isLoneReply = isFirst && eventType === BARE && !failure && isSuccessfulReply(payload);

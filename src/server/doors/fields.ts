@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { isObject, type JsonObject } from '../../dialects/engine/json.ts';
+import { notFound } from '../../relay/types.ts';
 import type { Idempotency } from '../../store/admission.ts';
 import type { User } from '../../upstream/producer.ts';
 import { LOCAL_USER } from '../auth.ts';
@@ -11,7 +12,7 @@ import type { Model } from '../models.ts';
 // What the doors' requests have in common.
 
 /** It travels in a header and a path, where `.` and `..` would mean something else. */
-export const ID_PATTERN = /^(?!\.+$)[\w.:@=+~-]{1,128}$/;
+const ID_PATTERN = /^(?!\.+$)[\w.:@=+~-]{1,128}$/;
 
 export const sessionId = z.string().regex(ID_PATTERN, 'must be 1 to 128 letters, digits or the signs _ - . : @ = + ~');
 
@@ -80,6 +81,6 @@ export function hashOf(text: string): string {
 /** An id that could not have been stored is not looked for: PostgreSQL would refuse a NUL in it. */
 export function idParam(c: RequestContext, what: 'run' | 'session'): string {
   const id = c.req.param('id') ?? '';
-  if (!ID_PATTERN.test(id)) throw new HttpError(404, 'not_found', `There is no such ${what}`);
+  if (!ID_PATTERN.test(id)) throw notFound(what);
   return id;
 }

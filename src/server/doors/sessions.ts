@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../client/relay-types.ts';
 import { replyOf } from '../../relay/history.ts';
 import type { AnsweredRun } from '../../relay/relay.ts';
-import { Refusal } from '../../relay/types.ts';
+import { notFound } from '../../relay/types.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { App, Services } from '../context.ts';
 import { validate } from '../request-body.ts';
@@ -43,7 +43,7 @@ export function mountSessions(app: App, { relay, userOf }: Services): void {
     const user = await userOf(c);
     const { limit, cursor } = validate(historyQuery, c.req.query());
     const session = await relay.sessions.get(user.id, idParam(c, 'session'));
-    if (session === undefined) throw new Refusal('not_found', 'There is no such session');
+    if (session === undefined) throw notFound('session');
     const turns = await relay.sessions.turns(user.id, session.id, limit, cursor);
     const messages = (await Promise.all(turns.map((run) => relay.withAnswer(run)))).flatMap(toMessages);
     const first = turns[0]?.turn ?? 1;

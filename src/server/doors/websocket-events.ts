@@ -32,7 +32,7 @@ export class RunEvents implements AsyncIterable<AnswerEvent> {
 
   async *[Symbol.asyncIterator](): AsyncGenerator<AnswerEvent, void> {
     while (this.#lines.length > 0 || this.#ending === undefined) {
-      if (this.#lines.length === 0) await new Promise<void>((resolve) => this.#waitForMore(resolve));
+      if (this.#lines.length === 0) await this.#more();
       for (const line of this.#take()) {
         const event = deserialiseEvent(line);
         this.seq++;
@@ -50,8 +50,10 @@ export class RunEvents implements AsyncIterable<AnswerEvent> {
     this.isCutOff = true;
   }
 
-  #waitForMore(resolve: () => void): void {
-    this.#onMore = resolve;
+  #more(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onMore = resolve;
+    });
   }
 
   #take(): string[] {
