@@ -15,6 +15,7 @@ export type {
   Message,
   RunInfo,
   RunStatus,
+  RunTiming,
   SessionHistory,
   SessionInfo,
   SessionList,

@@ -15,6 +15,17 @@ export interface RunInfo {
   error: Failure | null;
   created_at: number;
   ended_at: number | null;
+  /** Null for a run that a crash ended, and on other instances while it runs. */
+  timing: RunTiming | null;
+}
+
+/** When a run's pieces came from its model, in milliseconds from its start. A piece is usually one token. */
+export interface RunTiming {
+  first_token_ms: number | null;
+  /** Up to 128 samples of how many pieces had come, with the first piece and the last among them. */
+  points: [ms: number, pieces: number][];
+  /** The 32 longest silences of a second or more after the first piece, in order, with the pieces before each. */
+  stalls: [fromMs: number, toMs: number, pieces: number][];
 }
 
 export interface SessionInfo {

@@ -78,8 +78,9 @@ async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Tu
 }
 
 /** A turn with no reply is left out, so that a question which the model refuses cannot spoil its session. */
-function messagesOf({ input, answer }: RunRecord, next: Message[]): Message[] {
-  if (answer === null) return [];
+function messagesOf({ input, answer, scope }: RunRecord, next: Message[]): Message[] {
+  // What needs a scope to be read would need none once a later answer had repeated it.
+  if (answer === null || scope !== null) return [];
   const { tool_calls: calls, ...reply } = replyOf(answer);
   const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
   const [, asked] = splitSystem(input);

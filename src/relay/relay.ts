@@ -7,12 +7,12 @@ import type { RunRecord, RunState } from '../store/records.ts';
 import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
-import { type Producer, type ProducerInput, textOf } from '../upstream/producer.ts';
+import { type Producer, type ProducerInput, textOf, type User } from '../upstream/producer.ts';
 import { buildPrompt, splitSystem } from './history.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
-import { type Limits, notFound, type Observer, Refusal } from './types.ts';
+import { checkScope, type Limits, notFound, type Observer, Refusal } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
 export interface RunRequest extends ProducerInput {
@@ -25,6 +25,8 @@ export interface RunRequest extends ProducerInput {
   messageKey?: string;
   /** Stop the session's run, if it has one, instead of refusing. */
   stopsPrevious?: boolean;
+  /** What the user must be granted to read the run later. */
+  scope?: string;
   idempotency?: Idempotency;
   requestId?: string;
   traceId?: string;
@@ -88,21 +90,19 @@ export class Relay {
     }
   }
 
-  async findRun(userId: string, runId: string): Promise<RunState> {
-    const run = this.#instance.runs.get(runId)?.state ?? (await this.#store.runs.state(runId));
-    if (run?.userId !== userId) throw notFound('run');
-    return run;
+  async findRun(user: User, runId: string): Promise<RunState> {
+    return readable(user, this.#instance.runs.get(runId)?.state ?? (await this.#store.runs.state(runId)));
   }
 
-  async getRun(userId: string, runId: string): Promise<AnsweredRun> {
-    const run = await this.#store.runs.get(runId);
-    if (run?.userId !== userId) throw notFound('run');
-    return this.withAnswer(run);
+  async getRun(user: User, runId: string): Promise<AnsweredRun> {
+    return this.withAnswer(readable(user, await this.#store.runs.get(runId)));
   }
 
-  /** Gives a run that is under way the answer that it has stored so far. */
+  /** Gives a run that is under way the answer that it has stored so far, and its timing. */
   async withAnswer(run: RunRecord): Promise<AnsweredRun> {
-    return { ...run, answer: run.answer ?? (await replay(this.#store.logs, run.id)).answer.build() };
+    if (run.answer !== null) return { ...run, answer: run.answer };
+    const timing = this.#instance.runs.get(run.id)?.timeline.build() ?? null;
+    return { ...run, timing, answer: (await replay(this.#store.logs, run.id)).answer.build() };
   }
 
   /** Refuses a cursor that cannot be read from. Call it before `read`, while a status can still be sent. */
@@ -172,7 +172,7 @@ export class Relay {
     await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
 
-  async #admit({ user, sessionId, model, messages, idempotency, messageKey }: RunRequest): Promise<Admission> {
+  async #admit({ user, sessionId, model, messages, idempotency, messageKey, scope }: RunRequest): Promise<Admission> {
     const { runs } = this.#store;
     const instanceId = this.#instance.id;
     if (this.#isDraining || instanceId === undefined) {
@@ -191,7 +191,7 @@ export class Relay {
       system,
     };
     try {
-      return await runs.admit({ ...run, messageKey, input: messages, title: titleOf(messages) }, this.#limits);
+      return await runs.admit({ ...run, messageKey, scope, input: messages, title: titleOf(messages) }, this.#limits);
     } catch (error) {
       this.#instance.doubtful.add(id);
       throw error;
@@ -234,6 +234,12 @@ export class Relay {
         );
     }
   }
+}
+
+function readable<Run extends RunState>(user: User, run: Run | undefined): Run {
+  if (run?.userId !== user.id) throw notFound('run');
+  checkScope(user, run.scope);
+  return run;
 }
 
 function titleOf(messages: Message[]): string {

@@ -8,6 +8,7 @@ import type { RunEnding } from '../store/runs.ts';
 import type { StopReason } from '../store/schema.ts';
 import type { Emit } from '../upstream/producer.ts';
 import type { Committer, Writer } from './committer.ts';
+import { Timeline } from './timeline.ts';
 import type { FinishedRun, Limits, Observer } from './types.ts';
 
 export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'>;
@@ -30,6 +31,7 @@ const PLAIN_FINISH: FinishEvent = {
 export class Run implements Writer {
   readonly state: RunState;
   readonly facts: RunFacts;
+  readonly timeline: Timeline = new Timeline();
   pending: string[] = [];
   committedSeq = 0;
   ending: RunEnding | undefined = undefined;
@@ -40,7 +42,6 @@ export class Run implements Writer {
   readonly #answer = new AnswerBuilder();
   readonly #abort = new AbortController();
   readonly #deadline: NodeJS.Timeout;
-  #startedAt: number | undefined = performance.now();
   #seq = 0;
   #size = 0;
   #isOver = false;
@@ -112,10 +113,8 @@ export class Run implements Writer {
       this.stop('failed', { code: 'too_large', message: `A payload nests deeper than ${MAX_NESTING} levels` });
       return false;
     }
-    if (this.#startedAt !== undefined && event.type !== 'extra' && event.type !== 'node') {
-      this.#observer.firstToken(performance.now() - this.#startedAt);
-      this.#startedAt = undefined;
-    }
+    const firstTokenMs = event.type === 'extra' || event.type === 'node' ? undefined : this.timeline.add();
+    if (firstTokenMs !== undefined) this.#observer.firstToken(firstTokenMs);
     this.#size += sizeOf(event);
     const { maxAnswerBytes } = this.#limits;
     if (this.#size <= maxAnswerBytes) return true;
@@ -134,7 +133,9 @@ export class Run implements Writer {
 
   #end(status: RunEnding['status'], event: StreamEvent, error: Failure | null): void {
     this.#append(event);
-    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer: this.#answer.build(), error };
+    this.timeline.end();
+    const [answer, timing] = [this.#answer.build(), this.timeline.build()];
+    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing };
     this.abandon();
   }
 }

@@ -1,6 +1,7 @@
 import type { Message, RunStatus } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
+import { isGranted, type User } from '../upstream/producer.ts';
 
 export interface Limits {
   maxRuns: number;
@@ -47,6 +48,7 @@ export type RefusalCode =
   | 'too_many_runs'
   | 'too_many_readers'
   | 'not_found'
+  | 'forbidden'
   | 'log_expired'
   | 'bad_cursor'
   | 'unavailable';
@@ -68,4 +70,9 @@ export class Refusal extends Error {
 /** The same for one that is absent and one that is another user's. */
 export function notFound(what: 'run' | 'session'): Refusal {
   return new Refusal('not_found', `There is no such ${what}`);
+}
+
+export function checkScope(user: User, scope: string | null): void {
+  if (scope !== null && !isGranted(user, scope))
+    throw new Refusal('forbidden', `The token does not grant the scope ${scope}`);
 }

@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { parse as parseCookies } from 'hono/utils/cookie';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import { asArray, asString } from '../dialects/engine/json.ts';
 import type { Observer } from '../relay/types.ts';
 import type { User } from '../upstream/producer.ts';
 import { HttpError } from './http-error.ts';
@@ -16,7 +17,7 @@ export interface Credentials {
 
 export type Authenticator = (credentials: Credentials) => Promise<User>;
 
-export const LOCAL_USER: User = { id: 'local' };
+export const LOCAL_USER: User = { id: 'local', scopes: 'all' };
 const COOKIE = 'tokenwire_token';
 /** It is a key in both stores, and PostgreSQL refuses NUL and lone surrogates. */
 const USER_ID = /^[^\p{Cc}\p{Cs}]{1,256}$/u;
@@ -48,7 +49,13 @@ function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, observer: Obs
       observer.trouble('Cannot fetch the JWKS', error);
       throw new HttpError(503, 'auth_unavailable', 'The keys that check tokens cannot be fetched. Try again shortly.');
     });
-    return checked({ id: payload.sub as string, name: typeof payload.name === 'string' ? payload.name : undefined });
+    const { sub, name, scopes } = payload;
+    return checked({
+      id: sub as string,
+      name: typeof name === 'string' ? name : undefined,
+      // OAuth servers write such a list as one string.
+      scopes: typeof scopes === 'string' ? scopes.split(' ') : asArray(scopes).map(asString),
+    });
   };
 }
 

@@ -19,6 +19,7 @@ export type ErrorShape = (error: HttpError) => object | string;
 
 const REFUSAL_STATUS: Record<RefusalCode, number> = {
   bad_cursor: 400,
+  forbidden: 403,
   not_found: 404,
   session_busy: 409,
   log_expired: 410,

@@ -2,11 +2,11 @@ import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { DIALECT_NAMES } from '../dialects/registry.ts';
+import { firstIssue } from '../pipeline/validation.ts';
 import type { FinishedRun } from '../relay/types.ts';
 import { UPSTREAM_KINDS } from '../upstream/kinds.ts';
 import type { Producer, User } from '../upstream/producer.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
-import { firstIssue } from './validation.ts';
 
 /** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame may bring a token. */
 export type Authenticate = (request: IncomingMessage, frameToken?: string) => Promise<Identity> | Identity;

@@ -1,8 +1,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
 import { isObject, isTooDeep, type JsonObject, MAX_NESTING, parseJson } from '../dialects/engine/json.ts';
+import { firstIssue } from '../pipeline/validation.ts';
 import { HttpError } from './http-error.ts';
-import { firstIssue } from './validation.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 

@@ -21,6 +21,7 @@ export interface NewRun {
   system: Message[];
   idempotency?: Idempotency;
   messageKey?: string;
+  scope?: string;
 }
 
 export interface RunLimits {
@@ -134,6 +135,7 @@ async function insertRun(db: Db, now: RawBuilder<number>, run: NewRun): Promise<
       model: run.model,
       status: 'running',
       message_key: run.messageKey,
+      scope: run.scope,
       idempotency_key: run.idempotency?.key,
       request_hash: run.idempotency?.requestHash,
       has_log: 1,

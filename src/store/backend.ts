@@ -8,6 +8,7 @@ export interface EndingRow {
   lastSeq: number;
   answer: string;
   error: string | null;
+  timing: string | null;
 }
 
 /** One commit of one instance. Batches count up from 1, and a repeated one changes nothing. */

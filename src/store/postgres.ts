@@ -17,8 +17,9 @@ const APPEND = `
     insert into tw_journal (instance_id, batch, entries) select id, $2, $4 from lease
   ), ended as (
     update tw_runs set status = e.status, last_seq = e.last_seq, answer = e.answer, error = e.error,
-      size = size + length(e.answer), ended_at = ${NOW}
-    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[]) as e(id, status, last_seq, answer, error)
+      timing = e.timing, size = size + length(e.answer), ended_at = ${NOW}
+    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[], $10::text[])
+      as e(id, status, last_seq, answer, error, timing)
     where tw_runs.id = e.id
   )
   select pg_notify('${CHANNEL}', 'journal ' || id) from lease`;
@@ -57,7 +58,7 @@ export function openPostgres(url: string): Backend {
     now: sql.raw<number>(NOW),
     beforeText: '',
     async append({ instanceId, batch, leaseMs, entries, endings }: Append): Promise<boolean> {
-      const columns = (['runId', 'status', 'lastSeq', 'answer', 'error'] as const).map((name) =>
+      const columns = (['runId', 'status', 'lastSeq', 'answer', 'error', 'timing'] as const).map((name) =>
         endings.map((ending) => ending[name]),
       );
       const values = [instanceId, batch, leaseMs, entries, ...columns];

@@ -1,5 +1,5 @@
 import type { Selectable } from 'kysely';
-import type { Message, RunStatus } from '../client/relay-types.ts';
+import type { Message, RunStatus, RunTiming } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
 import type { Tables } from './schema.ts';
@@ -13,6 +13,8 @@ export interface RunState {
   status: RunStatus;
   lastSeq: number | null;
   hasLog: boolean;
+  /** What its user must be granted to read it. */
+  scope: string | null;
 }
 
 export interface RunRecord extends RunState {
@@ -25,9 +27,19 @@ export interface RunRecord extends RunState {
   /** Null until the run has ended. */
   answer: Answer | null;
   error: Failure | null;
+  timing: RunTiming | null;
 }
 
-export const STATE_COLUMNS = ['id', 'user_id', 'session_id', 'instance_id', 'status', 'last_seq', 'has_log'] as const;
+export const STATE_COLUMNS = [
+  'id',
+  'user_id',
+  'session_id',
+  'instance_id',
+  'status',
+  'last_seq',
+  'has_log',
+  'scope',
+] as const;
 
 export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[number]>): RunState {
   return {
@@ -38,6 +50,7 @@ export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[n
     status: row.status,
     lastSeq: row.last_seq,
     hasLog: row.has_log === 1,
+    scope: row.scope,
   };
 }
 
@@ -52,5 +65,6 @@ export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
     input: JSON.parse(row.input),
     answer: JSON.parse(row.answer ?? 'null'),
     error: JSON.parse(row.error ?? 'null'),
+    timing: JSON.parse(row.timing ?? 'null'),
   };
 }

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import type { RunStatus } from '../client/relay-types.ts';
+import type { RunStatus, RunTiming } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { type Admission, admit, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
@@ -14,6 +14,7 @@ export interface RunEnding {
   lastSeq: number;
   answer: Answer;
   error: Failure | null;
+  timing?: RunTiming;
 }
 
 export interface Commit {
@@ -120,6 +121,11 @@ export class Runs {
   }
 }
 
-function toRow({ answer, error, ...rest }: RunEnding): EndingRow {
-  return { ...rest, answer: JSON.stringify(answer), error: error && JSON.stringify(error) };
+function toRow({ answer, error, timing, ...rest }: RunEnding): EndingRow {
+  return {
+    ...rest,
+    answer: JSON.stringify(answer),
+    error: error && JSON.stringify(error),
+    timing: timing ? JSON.stringify(timing) : null,
+  };
 }

@@ -48,6 +48,9 @@ export interface Tables {
     error: string | null;
     input: string;
     answer: string | null;
+    /** What a token must grant to read the run. */
+    scope: string | null;
+    timing: string | null;
   };
   /** One row for each commit, with the new events of all the instance's runs. */
   tw_journal: { instance_id: string; batch: number; entries: string };
@@ -83,6 +86,7 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
       run_id text not null, last_seq bigint not null, ${beforeText} events text not null,
       primary key (run_id, last_seq))`,
   ],
+  () => ['alter table tw_runs add column scope text', 'alter table tw_runs add column timing text'],
 ];
 
 /** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */

@@ -104,7 +104,7 @@ function prepareAppend(connection: Sqlite.Database): (batch: Append) => boolean 
   const isHeld = connection.prepare('select 1 from tw_instances where id = ?');
   const insert = connection.prepare('insert into tw_journal (instance_id, batch, entries) values (?, ?, ?)');
   const end = connection.prepare(
-    `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error,
+    `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error, timing = @timing,
       size = size + length(@answer), ended_at = ${NOW} where id = @runId`,
   );
   return connection.transaction(({ instanceId, batch, leaseMs, entries, endings }: Append): boolean => {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { asString } from '../../dialects/engine/json.ts';
 import type { AnsweredRun } from '../../relay/relay.ts';
+import { checkScope } from '../../relay/types.ts';
 import type { RunState } from '../../store/records.ts';
 import type { Producer } from '../../upstream/producer.ts';
 import type { App, RequestContext, Services } from '../context.ts';
@@ -75,7 +76,8 @@ export function mountAiSdk(app: App, services: Services): void {
   app.get('/api/chat/:id/stream', async (c) => {
     const user = await userOf(c, { allowCookie: true });
     const run = await relay.sessions.lastRun(user.id, idParam(c, 'session'));
-    const isDue = run?.hasLog && (run.status !== 'completed' || mayBeUnseen(await relay.getRun(user.id, run.id)));
+    checkScope(user, run?.scope ?? null);
+    const isDue = run?.hasLog && (run.status !== 'completed' || mayBeUnseen(await relay.getRun(user, run.id)));
     return isDue ? send(c, run, 'resume') : c.body(null, 204);
   });
 

@@ -57,16 +57,16 @@ export function mountRuns(app: App, services: Services): void {
 
   app.get('/v1/runs/:id/events', async (c) => {
     const user = await userOf(c, { allowCookie: true });
-    return sendEvents(c, services, await relay.findRun(user.id, idParam(c, 'run')), cursorOf(c));
+    return sendEvents(c, services, await relay.findRun(user, idParam(c, 'run')), cursorOf(c));
   });
 
-  app.get('/v1/runs/:id', async (c) => c.json(toRunInfo(await relay.getRun((await userOf(c)).id, idParam(c, 'run')))));
+  app.get('/v1/runs/:id', async (c) => c.json(toRunInfo(await relay.getRun(await userOf(c), idParam(c, 'run')))));
 
   app.post('/v1/runs/:id/cancel', async (c) => {
     const user = await userOf(c);
-    const run = await relay.findRun(user.id, idParam(c, 'run'));
+    const run = await relay.findRun(user, idParam(c, 'run'));
     await relay.stop(run);
-    const info = toRunInfo(await relay.getRun(user.id, run.id));
+    const info = toRunInfo(await relay.getRun(user, run.id));
     return c.json(info, info.status === 'running' ? 202 : 200);
   });
 }
@@ -113,6 +113,6 @@ function cursorOf(c: RequestContext): number {
   return Number(cursor);
 }
 
-function toRunInfo({ id, sessionId, model, status, answer, error, createdAt, endedAt }: AnsweredRun): RunInfo {
-  return { id, session_id: sessionId, model, status, answer, error, created_at: createdAt, ended_at: endedAt };
+function toRunInfo({ id, sessionId, model, status, answer, error, createdAt, endedAt, timing }: AnsweredRun): RunInfo {
+  return { id, session_id: sessionId, model, status, answer, error, created_at: createdAt, ended_at: endedAt, timing };
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../client/relay-types.ts';
 import { replyOf } from '../../relay/history.ts';
 import type { AnsweredRun } from '../../relay/relay.ts';
-import { notFound } from '../../relay/types.ts';
+import { checkScope, notFound } from '../../relay/types.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { App, Services } from '../context.ts';
 import { validate } from '../request-body.ts';
@@ -45,6 +45,7 @@ export function mountSessions(app: App, { relay, userOf }: Services): void {
     const session = await relay.sessions.get(user.id, idParam(c, 'session'));
     if (session === undefined) throw notFound('session');
     const turns = await relay.sessions.turns(user.id, session.id, limit, cursor);
+    for (const { scope } of turns) checkScope(user, scope);
     const messages = (await Promise.all(turns.map((run) => relay.withAnswer(run)))).flatMap(toMessages);
     const first = turns[0]?.turn ?? 1;
     const next_cursor = first > 1 ? String(first) : null;

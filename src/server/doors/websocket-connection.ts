@@ -119,7 +119,7 @@ export class PushConnection {
 
   #find(user: User, { data }: Frame): Promise<RunState> {
     if (data.run_id === undefined) throw badRequest('data.run_id', 'is required');
-    return this.#services.relay.findRun(user.id, data.run_id);
+    return this.#services.relay.findRun(user, data.run_id);
   }
 
   /** Names its run, or has the id of the request that is reading it, which then gets the ending. */
