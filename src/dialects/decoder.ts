@@ -4,7 +4,7 @@ import type { Failure } from '../events/stream-error.ts';
 import { DEFAULT_MAX_EVENT_SIZE, EventTooLargeError, positive } from '../sse/limit.ts';
 import { type BodyReader, FramedBody, UnframedBody } from './engine/body.ts';
 import { Emitter, type EmitterOptions } from './engine/emitter.ts';
-import { Interpreter } from './engine/interpreter.ts';
+import { Interpreter, type InterpreterOptions } from './engine/interpreter.ts';
 import type { ThinkTags } from './engine/think-tags.ts';
 import { DIALECT_NAMES, type DialectName } from './registry.ts';
 import { ShapeCaches } from './shapes/cache.ts';
@@ -38,11 +38,9 @@ export interface Decoder {
   readonly dialect: Exclude<DialectName, 'auto'> | undefined;
 }
 
-export interface Internals {
+export interface Internals extends InterpreterOptions {
   forgets?: EmitterOptions['forgets'];
   annotate?: (failure: Failure) => Failure;
-  /** The server is known to have no ending but a clean close, whatever its dialect has elsewhere. */
-  endsByClosing?: boolean;
   /** Null turns the fast path off, for comparing it with the ordinary one. */
   caches?: ShapeCaches | null;
 }
@@ -59,7 +57,7 @@ export class StreamDecoder implements Decoder {
 
   constructor(
     options: DecoderOptions,
-    { annotate = (failure) => failure, caches = processCaches, endsByClosing = false, forgets }: Internals = {},
+    { annotate = (failure) => failure, caches = processCaches, forgets, ...interpreting }: Internals = {},
   ) {
     const { dialect = 'auto', thinkTags = true, base64 = false, onEvent = () => {} } = options;
     if (!DIALECT_NAMES.includes(dialect)) {
@@ -82,7 +80,7 @@ export class StreamDecoder implements Decoder {
     // A shape knows nothing of base64, or of a limit below the size of a frame.
     const fastPath = caches && !base64 && maxEventSize >= MAX_SKIM_LENGTH ? new FastPath(out, caches) : undefined;
     if (dialect === 'text' || dialect === 'sse-text') this.#textDialect = dialect;
-    else this.#interpreter = new Interpreter(out, dialect, fastPath, endsByClosing);
+    else this.#interpreter = new Interpreter(out, dialect, fastPath, interpreting);
     this.#body =
       dialect === 'text'
         ? new UnframedBody(out)
@@ -124,6 +122,11 @@ export class StreamDecoder implements Decoder {
     } catch (error) {
       this.#failIfTooLarge(error);
     }
+  }
+
+  /** Reads a named event whose JSON is whole, without waiting for the blank line that a saved log may lack. */
+  settle(): void {
+    this.#body.settle?.();
   }
 
   /** Ends the stream for a reason outside its body. */

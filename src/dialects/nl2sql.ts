@@ -1,7 +1,14 @@
+import type { NodeEvent } from '../events/events.ts';
 import type { Dialect } from './engine/dialect.ts';
 import { asNumber, asString, asWord } from './engine/json.ts';
 
-const STATE_MARKER = /##(开始执行|执行完成)<([^<>]*)>##/;
+export const NO_TASK = -1;
+export const END_ANSWER = '[Done]';
+
+type Marker = Pick<NodeEvent, 'node' | 'state'>;
+
+const STATE_WORDS = { start: '开始执行', complete: '执行完成' } as const;
+const STATE_MARKER = new RegExp(`##(${STATE_WORDS.start}|${STATE_WORDS.complete})<([^<>]*)>##`);
 
 /** An NL2SQL pipeline's `message`, `dict`, `error` and `end` events. */
 export const nl2sql: Dialect = {
@@ -12,7 +19,7 @@ export const nl2sql: Dialect = {
   open: (out) => ({
     read(payload, eventType): void {
       const node = asString(payload.node);
-      const task = asNumber(payload.task) ?? -1;
+      const task = asNumber(payload.task) ?? NO_TASK;
       const text = asWord(payload.msg);
       if (eventType === 'dict') {
         // A piece is never searched for markers: SQL may contain one.
@@ -23,14 +30,19 @@ export const nl2sql: Dialect = {
         if (status === 'done') out.finish();
         else out.fail({ code: 'provider', message: `The pipeline ended with the status "${status}"` });
       } else if (eventType !== 'error') {
-        const marker = eventType === 'message' ? STATE_MARKER.exec(text) : null;
-        if (marker === null) out.unknown(eventType, payload);
-        else out.emit({ type: 'node', node: node || (marker[2] ?? ''), state: stateOf(marker[1]), task });
+        const marker = eventType === 'message' ? readMarker(text) : undefined;
+        if (marker === undefined) out.unknown(eventType, payload);
+        else out.emit({ type: 'node', node: node || marker.node, state: marker.state, task });
       }
     },
   }),
 };
 
-function stateOf(word: string | undefined): 'start' | 'complete' {
-  return word === '开始执行' ? 'start' : 'complete';
+export function markerOf({ node, state }: Marker): string {
+  return `\n##${STATE_WORDS[state]}<${node}>##\n`;
+}
+
+export function readMarker(message: string): Marker | undefined {
+  const [, word, node = ''] = STATE_MARKER.exec(message) ?? [];
+  return word === undefined ? undefined : { node, state: word === STATE_WORDS.start ? 'start' : 'complete' };
 }

@@ -12,6 +12,7 @@ export interface BodyReader {
   readonly line: number | undefined;
   readonly lastEventId: string;
   feed(chunk: Uint8Array | string): void;
+  settle?(): void;
   end(): void;
 }
 
@@ -74,6 +75,10 @@ export class FramedBody implements BodyReader, PayloadSink {
 
   feed(chunk: Uint8Array | string): void {
     this.#framing.lines.feed(chunk);
+  }
+
+  settle(): void {
+    this.#framing.settle();
   }
 
   end(): void {

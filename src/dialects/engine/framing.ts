@@ -1,6 +1,7 @@
 import { FieldReader } from '../../sse/fields.ts';
 import { LineSplitter } from '../../sse/lines.ts';
 import { BareJsonScanner } from './bare-json.ts';
+import { parseJson } from './json.ts';
 import { isKeepAlive, isKeepAliveData } from './keep-alive.ts';
 
 /** The event type of JSON that came with no SSE framing. No `event:` line can produce it. */
@@ -78,6 +79,12 @@ export class Framing extends FieldReader {
     if (id !== undefined) this.id = id;
     this.lastEventId = this.id;
     return true;
+  }
+
+  settle(): void {
+    // Only one line is tried, so that an event of many is not parsed again for each.
+    if (this.type !== '' && this.data === this.#firstData && this.#endsPayload() && parseJson(this.#firstData))
+      this.dispatch();
   }
 
   /** Reads what is left, and tells whether the body stopped between payloads. */

@@ -1,3 +1,4 @@
+import type { Failure } from '../../events/stream-error.ts';
 import { DIALECTS, type JsonDialectName } from '../registry.ts';
 import type { FastPath } from '../shapes/fast-path.ts';
 import { describeFields } from './diagnosis.ts';
@@ -12,21 +13,33 @@ import { findError, isSuccessfulReply } from './provider-error.ts';
 const MAX_UNRECOGNISED = 64;
 const NAMES = Object.keys(DIALECTS) as JsonDialectName[];
 
+export interface InterpreterOptions {
+  /** The server is known to have no ending but a clean close, whatever its dialect has elsewhere. */
+  endsByClosing?: boolean;
+  /** Takes the errors that payloads report, which then do not end the stream. */
+  onReported?: (failure: Failure) => void;
+}
+
 /** Takes a stream's JSON payloads to its dialect, which it chooses or confirms from the first of them. */
 export class Interpreter {
   dialect: JsonDialectName | undefined = undefined;
   readonly #out: Emitter;
   readonly #wanted: JsonDialectName | 'auto';
   readonly #fastPath: FastPath | undefined;
-  readonly #endsByClosing: boolean;
+  readonly #options: InterpreterOptions;
   #reader: DialectReader | undefined = undefined;
   #hasPayloads = false;
   #unrecognised = 0;
   #isLoneReply = false;
   #firstUnrecognised = '';
 
-  constructor(out: Emitter, wanted: JsonDialectName | 'auto', fastPath: FastPath | undefined, endsByClosing: boolean) {
-    this.#endsByClosing = endsByClosing;
+  constructor(
+    out: Emitter,
+    wanted: JsonDialectName | 'auto',
+    fastPath: FastPath | undefined,
+    options: InterpreterOptions,
+  ) {
+    this.#options = options;
     this.#out = out;
     this.#wanted = wanted;
     this.#fastPath = fastPath;
@@ -41,6 +54,10 @@ export class Interpreter {
     const isFirst = !this.#hasPayloads;
     this.#hasPayloads = true;
     const failure = findError(payload, eventType);
+    if (failure && this.#options.onReported) {
+      this.#options.onReported(failure);
+      return true;
+    }
     out.doom = failure ?? out.doom;
     this.#isLoneReply = isFirst && eventType === BARE && !failure && isSuccessfulReply(payload);
 
@@ -70,7 +87,8 @@ export class Interpreter {
 
   /** Ends the stream at a clean end of its body. */
   close(ifIncomplete: string): void {
-    if (this.#isLoneReply || (this.#reader && (this.#endsByClosing || this.#reader.isComplete?.()))) this.#out.finish();
+    if (this.#isLoneReply || (this.#reader && (this.#options.endsByClosing || this.#reader.isComplete?.())))
+      this.#out.finish();
     else if (this.#reader === undefined && this.#unrecognised > 0) this.#refuseUnrecognised();
     else this.#out.fail({ code: 'truncated', message: ifIncomplete });
   }
