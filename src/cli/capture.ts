@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import type { ResponseHead } from '../client/http-failure.ts';
-import { readError } from './files.ts';
+import { readError } from '../input/files.ts';
 
 export interface Capture {
   /** The last response head that `curl -i` put on top, or a plain 200. */

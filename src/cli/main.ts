@@ -5,6 +5,7 @@ import { defineAsk } from './ask.ts';
 import { defineMock } from './mock.ts';
 import { defineParse } from './parse.ts';
 import { defineServe } from './serve.ts';
+import { defineSql } from './sql.ts';
 import { EXIT, printError, UsageError } from './terminal.ts';
 import { defineToken } from './token.ts';
 
@@ -15,7 +16,7 @@ const program = new Command('tokenwire')
   .description(description)
   .version(version)
   .exitOverride((error: CommanderError) => process.exit(error.exitCode === 0 ? EXIT.ok : EXIT.usage));
-for (const define of [defineServe, defineAsk, defineParse, defineMock, defineToken]) define(program);
+for (const define of [defineServe, defineAsk, defineSql, defineParse, defineMock, defineToken]) define(program);
 
 try {
   await program.parseAsync();

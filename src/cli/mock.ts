@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
+import { readJsonFile } from '../input/files.ts';
 import type { MockFault, ScriptStep } from '../testing/index.ts';
 import { openCapture } from './capture.ts';
-import { readJsonFile } from './files.ts';
 import { listenError, UsageError, wholeNumber } from './terminal.ts';
 
 interface Flags extends Omit<MockFault, 'kind'> {

@@ -1,12 +1,13 @@
-import { asObject, isObject, type JsonObject } from '../dialects/engine/json.ts';
+import { asArray, asObject, isObject, type JsonObject } from '../dialects/engine/json.ts';
+import { readJsonFile } from '../input/files.ts';
 import type { RelayOptions } from '../server/index.ts';
-import { readJsonFile } from './files.ts';
 import { UsageError } from './terminal.ts';
 
 export interface ServeFlags {
   upstream?: string;
   model?: string;
   store?: string;
+  catalog?: string[];
   port: number;
   host: string;
   maxRuns?: number;
@@ -17,7 +18,7 @@ export interface ServeFlags {
 
 /** Flags outrank the environment, which outranks the config file. `createRelay` validates the result. */
 export async function relayOptionsOf(flags: ServeFlags, env: NodeJS.ProcessEnv): Promise<RelayOptions> {
-  const { upstream, model, store, maxRuns, maxRunsPerUser, corsOrigin, config } = flags;
+  const { upstream, model, store, catalog, maxRuns, maxRunsPerUser, corsOrigin, config } = flags;
   const file = config === undefined ? {} : expand(await readJsonFile(config), env);
   if (!isObject(file)) throw new UsageError(`${config} must hold a JSON object.`);
   if (upstream !== undefined && model === undefined)
@@ -38,6 +39,7 @@ export async function relayOptionsOf(flags: ServeFlags, env: NodeJS.ProcessEnv):
   const models = upstream && { [model as string]: { url: upstream, apiKey: env.TOKENWIRE_UPSTREAM_KEY } };
   return overlay(file, {
     store,
+    catalogs: catalog && [...asArray(file.catalogs), ...catalog.map((source) => ({ source }))],
     corsOrigins: corsOrigin,
     defaultModel: model,
     models: overlay(file.models, models || {}),

@@ -31,6 +31,11 @@ export function defineServe(program: Command): void {
         'TOKENWIRE_STORE',
       ),
     )
+    .option(
+      '--catalog <file|url>',
+      'for NL2SQL: a .json file of schemas, a SQLite file or a postgres:// URL; may be repeated',
+      repeated,
+    )
     .option('--port <n>', 'the port', wholeNumber(0, 65535), 8000)
     .option('--host <address>', 'the address; any but loopback needs auth', '127.0.0.1')
     .option('--max-runs <n>', 'runs at once, across all instances (default: 2000)', wholeNumber(1))
@@ -82,7 +87,7 @@ async function shutDown(server: Server, relay: RelayServer): Promise<void> {
 
 function greeting(
   { address, family, port }: AddressInfo,
-  { models = {}, store = 'tokenwire.db', jwt, basePath = '' }: RelayOptions,
+  { models = {}, catalogs = [], store = 'tokenwire.db', jwt, basePath = '' }: RelayOptions,
 ): string {
   const url = `http://${family === 'IPv6' ? `[${address}]` : address}:${port}${basePath}`;
   // In a checkout the command is not on the PATH.
@@ -92,12 +97,14 @@ function greeting(
   return [
     `tokenwire is listening on ${url}`,
     `  models  ${Object.keys(models).join(', ') || 'demo (for a real one, add --upstream URL --model NAME)'}`,
+    `  nl2sql  ${catalogs.length > 0 ? `${catalogs.length} catalog${catalogs.length > 1 ? 's' : ''}` : 'a sample shop (for your own tables, add --catalog FILE)'}`,
     `  store   ${store.includes('://') ? 'PostgreSQL' : store}`,
     `  auth    ${jwt ? 'JWT' : 'none, so only this machine is served'}`,
     '',
-    'Try, in another terminal:',
+    'Open that address in a browser, or try in another terminal:',
     ...(jwt?.secret ? [`  export TOKENWIRE_TOKEN=$(${command} token --user me)`] : []),
     `  ${command} ask${urlFlag} "Hello"`,
+    `  ${command} sql${urlFlag} "${catalogs.length > 0 ? 'your question' : '哪个商品的库存最少？'}"`,
     `  curl -N ${url}/v1/runs${bearer} -d '{"input": "你好"}'`,
     '',
   ].join('\n');

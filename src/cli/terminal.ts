@@ -3,8 +3,7 @@ import type { AnswerEvent } from '../events/events.ts';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
-/** The command was called wrongly, as opposed to having failed. */
-export class UsageError extends Error {}
+export { UsageError } from '../input/files.ts';
 
 // Everything that can move the cursor or start an escape sequence. CRLF is only a line break.
 const CONTROLS = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)/g;

@@ -1,5 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { UsageError } from './terminal.ts';
+
+/** The product was called or set up wrongly, as opposed to having failed. */
+export class UsageError extends Error {}
 
 const REASONS: Record<string, string> = {
   ENOENT: 'there is no such file',

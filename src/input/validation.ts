@@ -1,4 +1,10 @@
-import type { z } from 'zod';
+import { z } from 'zod';
+
+export const count = z.int().positive();
+
+export function callback<T>(): z.ZodType<T, T> {
+  return z.custom<T>((value) => typeof value === 'function', 'must be a function');
+}
 
 /** The first thing that is wrong, as a sentence that starts with the field. It never quotes a value. */
 export function firstIssue(

@@ -3,6 +3,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { App, RequestContext, Services } from './context.ts';
 import { mountAiSdk } from './doors/ai-sdk.ts';
 import { mountChatFrames } from './doors/chat-frames.ts';
+import { mountNl2sql } from './doors/nl2sql.ts';
 import { mountOpenai } from './doors/openai.ts';
 import { mountRuns } from './doors/runs.ts';
 import { mountSessions } from './doors/sessions.ts';
@@ -40,7 +41,8 @@ export function createApp(services: Services, telemetry: Telemetry): App {
   app.get('/metrics', async (c) =>
     c.text(await telemetry.metrics(relay.load), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
   );
-  for (const mount of [mountRuns, mountSessions, mountChatFrames, mountOpenai, mountAiSdk]) mount(app, services);
+  for (const mount of [mountRuns, mountSessions, mountChatFrames, mountOpenai, mountAiSdk, mountNl2sql])
+    mount(app, services);
 
   const onError = (thrown: unknown, c: RequestContext): Response => {
     const expected = expectedError(thrown);

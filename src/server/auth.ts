@@ -11,7 +11,7 @@ export interface Credentials {
   request: IncomingMessage;
   /** Only where a request changes nothing, because a browser sends its cookies for other sites too. */
   allowCookie?: boolean;
-  /** From a WebSocket frame. */
+  /** From a WebSocket frame or a body. */
   token?: string;
 }
 

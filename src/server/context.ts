@@ -1,5 +1,6 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
+import type { Nl2sqlService } from '../pipeline/service.ts';
 import type { Relay } from '../relay/relay.ts';
 import type { Observer } from '../relay/types.ts';
 import type { User } from '../upstream/producer.ts';
@@ -28,6 +29,7 @@ export type RequestContext = Context<Env>;
 export interface Services {
   relay: Relay;
   models: Models;
+  pipelines: Nl2sqlService['pipelines'];
   streams: EventStreams;
   settings: Settings;
   observer: Observer;

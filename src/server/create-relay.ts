@@ -1,6 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { getRequestListener } from '@hono/node-server';
+import { openNl2sql } from '../pipeline/service.ts';
 import { Relay } from '../relay/relay.ts';
 import { openStore } from '../store/store.ts';
 import { createApp } from './app.ts';
@@ -34,14 +35,19 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
   const maxRunsPerUser = settings.limits.maxRunsPerUser ?? (hasAuth ? DEFAULT_RUNS_PER_USER : maxRuns);
 
   const telemetry = new Telemetry(settings);
-  const relay = await Relay.start(await openStore(settings.store), { ...settings.limits, maxRunsPerUser }, telemetry);
+  const models = new Models(settings);
+  const nl2sql = await openNl2sql(settings.catalogs, settings.nl2sql, models.forSql.producer, telemetry);
+  const relay = await openStore(settings.store)
+    .then((store) => Relay.start(store, { ...settings.limits, maxRunsPerUser }, telemetry))
+    .catch((error: unknown) => nl2sql.close().then(() => Promise.reject(error)));
   const authenticate = createAuthenticator(settings, telemetry);
   const services: Services = {
     relay,
     settings,
     authenticate,
     observer: telemetry,
-    models: new Models(settings),
+    models,
+    pipelines: nl2sql.pipelines,
     streams: new EventStreams(heartbeatMs),
     userOf: (c, { allowCookie } = {}) => authenticate({ request: c.env.incoming, allowCookie }),
   };
@@ -53,7 +59,7 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
     await relay.close(drainMs, hurry.signal);
     services.streams.close();
     webSockets.close();
-    await Promise.all([services.models.close(), telemetry.close()]);
+    await Promise.all([models.close(), nl2sql.close(), telemetry.close()]);
   };
   return {
     handle: getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false }),

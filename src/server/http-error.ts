@@ -17,6 +17,11 @@ export class HttpError extends Error {
 /** An error's body in a door's own protocol. */
 export type ErrorShape = (error: HttpError) => object | string;
 
+/** FastAPI's. */
+export const detailShape: ErrorShape = ({ status, message }) => ({
+  detail: status === 429 ? '服务器繁忙，请稍后再试' : message,
+});
+
 const REFUSAL_STATUS: Record<RefusalCode, number> = {
   bad_cursor: 400,
   forbidden: 403,

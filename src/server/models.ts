@@ -1,4 +1,5 @@
 import type { Dispatcher } from 'undici';
+import { demoSqlProducer } from '../pipeline/demo.ts';
 import { demoProducer } from '../upstream/demo.ts';
 import type { Producer } from '../upstream/producer.ts';
 import { createDispatcher, upstreamProducer } from '../upstream/upstream.ts';
@@ -13,11 +14,13 @@ export interface Model {
 
 /** The models that clients may name. */
 export class Models {
+  /** The one that writes SQL. */
+  readonly forSql: Model;
   readonly #models: Map<string, Model>;
   readonly #defaultName: string;
   readonly #dispatcher: Dispatcher = createDispatcher();
 
-  constructor({ models, defaultModel }: Settings) {
+  constructor({ models, defaultModel, nl2sql }: Settings) {
     const configured = Object.keys(models).length > 0 ? models : { demo: demoProducer };
     const list = Object.entries(configured).map(([name, source]): Model => {
       if (typeof source === 'function') return { name, producer: source, allowParams: [] };
@@ -26,10 +29,13 @@ export class Models {
     });
     this.#models = new Map(list.map((model) => [model.name, model]));
     this.#defaultName = defaultModel ?? (list[0] as Model).name;
+    const forSql = this.find(nl2sql.model);
+    this.forSql = forSql.producer === demoProducer ? { ...forSql, producer: demoSqlProducer } : forSql;
   }
 
+  /** The default comes first. */
   get names(): string[] {
-    return [...this.#models.keys()];
+    return [...new Set([this.#defaultName, ...this.#models.keys()])];
   }
 
   find(name: string | null | undefined, statusIfUnknown = 400): Model {

@@ -2,21 +2,20 @@ import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { DIALECT_NAMES } from '../dialects/registry.ts';
-import { firstIssue } from '../pipeline/validation.ts';
+import { callback, count, firstIssue } from '../input/validation.ts';
+import { catalogSettings, pipelineSettings } from '../pipeline/settings.ts';
 import type { FinishedRun } from '../relay/types.ts';
 import { UPSTREAM_KINDS } from '../upstream/kinds.ts';
 import type { Producer, User } from '../upstream/producer.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 
-/** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame may bring a token. */
+/** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame or an NL2SQL body may bring a token. */
 export type Authenticate = (request: IncomingMessage, frameToken?: string) => Promise<Identity> | Identity;
 type Identity = string | User | null | undefined;
 
 const MEBIBYTE = 1024 * 1024;
-const count = z.int().positive();
 /** A timer cannot wait longer. */
 const duration = count.max(2 ** 31 - 1);
-const callback = <T>(): z.ZodType<T, T> => z.custom<T>((value) => typeof value === 'function', 'must be a function');
 const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be printable ASCII');
 const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' });
 
@@ -97,6 +96,9 @@ const schema = z
     models: z.record(z.string().min(1), z.union([callback<Producer>(), upstream])).default({}),
     /** Default: the first. */
     defaultModel: z.string().optional(),
+    /** What NL2SQL may be asked about. With none, a sample database. */
+    catalogs: z.array(catalogSettings).default([]),
+    nl2sql: pipelineSettings.prefault({}),
     jwt: jwt.optional(),
     authenticate: callback<Authenticate>().optional(),
     corsOrigins: z.array(origin).default([]),
@@ -119,6 +121,10 @@ const schema = z
   })
   .refine(({ models, defaultModel }) => defaultModel === undefined || Object.hasOwn(models, defaultModel), {
     path: ['defaultModel'],
+    error: 'must be one of the models',
+  })
+  .refine(({ models, nl2sql: { model } }) => model === undefined || Object.hasOwn(models, model), {
+    path: ['nl2sql', 'model'],
     error: 'must be one of the models',
   });
 

@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
 import { isObject, isTooDeep, type JsonObject, MAX_NESTING, parseJson } from '../dialects/engine/json.ts';
-import { firstIssue } from '../pipeline/validation.ts';
+import { firstIssue } from '../input/validation.ts';
 import { HttpError } from './http-error.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });

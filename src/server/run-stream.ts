@@ -23,22 +23,45 @@ export function eventOutlet(take: (events: StreamEvent[]) => Promise<void> | und
   };
 }
 
-/** Streams a whole run in a protocol that has no cursor. The run goes on if the client leaves. */
+export interface Following {
+  /** Whether the run is cancelled once its last client has left. */
+  stopsIfLeft?: boolean;
+}
+
+/** Sends a whole run to an outlet, for as long as the request's client stays. */
+export function follow(
+  c: RequestContext,
+  { relay }: Services,
+  run: RunState,
+  outlet: Outlet,
+  { stopsIfLeft }: Following,
+): void {
+  const { outgoing } = c.env;
+  const reader = relay.read(run, 0, outlet);
+  const leave = (): void => {
+    reader.close();
+    // With no store to ask through, the run ends with its lease anyway.
+    if (stopsIfLeft && !outgoing.writableEnded && !relay.hasReaders(run)) relay.stop(run, 0).catch(() => {});
+  };
+  if (outgoing.closed) leave();
+  else outgoing.once('close', leave);
+}
+
+/** Streams a whole run in a protocol that has no cursor. */
 export async function streamRun(
   c: RequestContext,
-  { relay, streams }: Services,
+  services: Services,
   run: RunState,
   render: Render,
-  headers: Record<string, string> = {},
+  { headers, ...following }: Following & { headers?: Record<string, string> } = {},
 ): Promise<Response> {
-  await relay.checkCursor(run, 0);
-  const stream = streams.open(c.env.outgoing, { ...headersOf(run), ...headers });
+  await services.relay.checkCursor(run, 0);
+  const stream = services.streams.open(c.env.outgoing, { ...headersOf(run), ...headers });
   const outlet = eventOutlet(
     (events) => stream.write(render(events)),
     () => stream.end(),
   );
-  const reader = relay.read(run, 0, outlet);
-  stream.onClose(() => reader.close());
+  follow(c, services, run, outlet, following);
   return RESPONSE_ALREADY_SENT;
 }
 

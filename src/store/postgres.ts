@@ -1,6 +1,7 @@
 import { Kysely, PostgresDialect, type PostgresPool, type PostgresPoolClient, sql } from 'kysely';
 import pg from 'pg';
 import type { Append, Backend, Hint, Lock } from './backend.ts';
+import { connectionSettings, createPool } from './postgres-pool.ts';
 import type { Db, Tables } from './schema.ts';
 
 const NOW = '(extract(epoch from clock_timestamp()) * 1000)::bigint';
@@ -25,17 +26,9 @@ const APPEND = `
   select pg_notify('${CHANNEL}', 'journal ' || id) from lease`;
 
 export function openPostgres(url: string): Backend {
-  const settings: pg.PoolConfig = {
-    connectionString: url,
-    application_name: 'tokenwire',
-    connectionTimeoutMillis: 5000,
-    query_timeout: 30_000,
-    keepAlive: true,
-    types: { getTypeParser: (oid: number) => (oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid)) },
-  };
-  const pool = createPool({ ...settings, max: 10 });
+  const pool = createPool(url, { max: 10 });
   // Commits have a connection of their own, so that readers cannot starve them.
-  const appendPool = createPool({ ...settings, max: 1 });
+  const appendPool = createPool(url, { max: 1 });
   const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool: discardingAfterTimeouts(pool) }) });
   const turns = new Map<Lock | undefined, Promise<unknown>>();
   let stopListening = async (): Promise<void> => {};
@@ -79,7 +72,7 @@ export function openPostgres(url: string): Backend {
       await pool.query('select pg_notify($1, $2)', [CHANNEL, `${kind} ${instanceId}`]);
     },
     onHint(listener: (hint: Hint) => void): void {
-      stopListening = listen(settings, listener);
+      stopListening = listen(connectionSettings(url), listener);
     },
     // Deleted rows stay in the server's files until it vacuums them.
     scrub: async () => {},
@@ -87,12 +80,6 @@ export function openPostgres(url: string): Backend {
       await Promise.all([stopListening(), appendPool.end(), pool.end()]);
     },
   };
-}
-
-function createPool(settings: pg.PoolConfig): pg.Pool {
-  // A lost connection fails its next query, which is where it is handled. Unheard, the event would end the process.
-  const ignore = (): void => {};
-  return new pg.Pool(settings).on('error', ignore).on('connect', (client) => client.on('error', ignore));
 }
 
 /** A query that timed out here may still run there, and leave its connection inside a transaction. */

@@ -1,4 +1,5 @@
 import { asObject, asString } from '../dialects/engine/json.ts';
+import { kindOf } from '../input/location.ts';
 import type { Backend, Hint } from './backend.ts';
 import { Leases } from './leases.ts';
 import { Logs } from './logs.ts';
@@ -17,10 +18,7 @@ export interface Store {
 
 /** Opens a SQLite file or a `postgres://` URL, and creates or migrates its tables. */
 export async function openStore(location: string): Promise<Store> {
-  const isPostgres = /^postgres(?:ql)?:\/\//.test(location);
-  if (!isPostgres && /:\/\/|\b(?:host|password)=/.test(location)) {
-    throw new Error('The store must be a path to a SQLite file, or a postgres:// URL.');
-  }
+  const isPostgres = kindOf(location, 'The store') === 'postgres';
   let backend: Backend | undefined;
   try {
     backend = isPostgres

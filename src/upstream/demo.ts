@@ -1,5 +1,5 @@
 import { sleep } from '../client/abort.ts';
-import { type Producer, textOf } from './producer.ts';
+import { type Emit, type Producer, textOf } from './producer.ts';
 
 const PIECE_INTERVAL_MS = 30;
 const MAX_QUOTE_LENGTH = 80;
@@ -15,10 +15,14 @@ export const demoProducer: Producer = async ({ messages }, emit, signal) => {
     : `I am tokenwire's demo model, not a real one. This is question ${questions.length} of our session: "${question}"\n\n` +
       'Each piece of this answer is stored before it is sent, so you can disconnect now and read on later from where ' +
       'you left off. For a real model, start the relay with --upstream and --model.';
+  await speak(answer, emit, signal);
+};
 
+/** Sends a text word by word, at a model's pace. */
+export async function speak(answer: string, emit: Emit, signal: AbortSignal): Promise<void> {
   for (const [text] of answer.matchAll(/\s*(?:\p{Script=Han}{1,2}|[^\s\p{Script=Han}]+)/gu)) {
     await emit({ type: 'text', text });
     await sleep(PIECE_INTERVAL_MS, signal);
     if (signal.aborted) return;
   }
-};
+}

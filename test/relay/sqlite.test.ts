@@ -9,6 +9,7 @@ import { seededRandom } from '../support/streams.ts';
 import { testRuns } from './runs-contract.ts';
 import { testSessions } from './sessions-contract.ts';
 import { testStore } from './store-contract.ts';
+import { testUpgrade } from './upgrade-contract.ts';
 
 cleanUpAfterEach();
 
@@ -16,6 +17,12 @@ const newFile = () => scratchFile('relay.db');
 const filesOf = (path) => readdirSync(dirname(path)).map((name) => join(dirname(path), name));
 
 describe('store', () => testStore(newFile));
+describe('upgrades', () =>
+  testUpgrade((script) => {
+    const path = newFile();
+    new Sqlite(path).exec(`pragma page_size = 1024; ${script}`).close();
+    return path;
+  }));
 describe('runs', () => testRuns(newFile));
 describe('sessions', () =>
   testSessions(newFile, (path) =>

@@ -2,6 +2,7 @@ import { describe } from 'vitest';
 import { testRuns } from '../relay/runs-contract.ts';
 import { testSessions } from '../relay/sessions-contract.ts';
 import { testStore } from '../relay/store-contract.ts';
+import { testUpgrade } from '../relay/upgrade-contract.ts';
 import { query } from '../support/postgres.js';
 import { usePostgres } from './cluster.ts';
 
@@ -14,5 +15,11 @@ async function dump(url) {
 }
 
 describe('store', () => testStore(newDatabase));
+describe('upgrades', () =>
+  testUpgrade(async (script) => {
+    const url = await newDatabase();
+    await query(url, script.replaceAll('padding blob default (zeroblob(1024)),', ''));
+    return url;
+  }));
 describe('runs', () => testRuns(newDatabase));
 describe('sessions', () => testSessions(newDatabase, dump));

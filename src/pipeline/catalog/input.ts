@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { firstIssue } from '../validation.ts';
+import { firstIssue } from '../../input/validation.ts';
 import * as schema from './schema.ts';
 
 const named = z.object({ name: z.string().min(1) });

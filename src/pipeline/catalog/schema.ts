@@ -22,6 +22,8 @@ const table = z.object({
   schema: name.optional(),
   comment: optionalText,
   aliases,
+  /** Its rows may take any time to compute, so none are read as examples. */
+  isView: z.boolean().optional(),
   columns: z.array(column),
   /** `refTable` is written as `fullName` gives it. */
   foreignKeys: z.array(z.object({ column: name, refTable: name, refColumn: optionalText })).default([]),

@@ -39,7 +39,7 @@ export function mountAiSdk(app: App, services: Services): void {
       if (events.at(-1)?.type === 'finish') relay.markDelivered(run);
       return render(events);
     };
-    return streamRun(c, services, run, noting, HEADERS);
+    return streamRun(c, services, run, noting, { headers: HEADERS });
   };
 
   app.post('/api/chat', async (c) => {

@@ -2,14 +2,10 @@ import { z } from 'zod';
 import type { StreamEvent } from '../../events/events.ts';
 import { encodeSse } from '../../sse/encode.ts';
 import type { App, Services } from '../context.ts';
-import { badRequest, type ErrorShape } from '../http-error.ts';
+import { badRequest, detailShape } from '../http-error.ts';
 import { readJsonOrForm, validate } from '../request-body.ts';
 import { jsonFrame, streamRun } from '../run-stream.ts';
-import { checkUserId, idempotencyOf, question, sessionId } from './fields.ts';
-
-// Forms and Go's zero values send an empty string for a field that is not set.
-const unlessEmpty = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> =>
-  z.preprocess((value) => (value === '' || value === null ? undefined : value), schema.optional());
+import { checkUserId, idempotencyOf, question, sessionId, unlessEmpty } from './fields.ts';
 
 const chatRequest = z.looseObject({
   q: unlessEmpty(question),
@@ -20,8 +16,6 @@ const chatRequest = z.looseObject({
   model: unlessEmpty(z.union([z.string(), z.number()], 'must be a number or a name').transform(String)),
 });
 
-const detail: ErrorShape = ({ status, message }) => ({ detail: status === 429 ? '服务器繁忙，请稍后再试' : message });
-
 /** `{content, create_at}` frames, then `[DONE]`, the session id and `[END]`. */
 export function mountChatFrames(app: App, services: Services): void {
   const { relay, models, settings, userOf } = services;
@@ -30,7 +24,7 @@ export function mountChatFrames(app: App, services: Services): void {
   const unnamed = hasNumbers ? ['0'] : ['0', '1', '2'];
 
   app.post('/chat/stream', async (c) => {
-    c.set('errorShape', detail);
+    c.set('errorShape', detailShape);
     const user = await userOf(c);
     const body = await readJsonOrForm(c.env.incoming, settings.limits.maxRequestBytes);
     const { q, query, session_id, sid, new_session, model: name = '0', user_id } = validate(chatRequest, body);

@@ -18,6 +18,11 @@ export const sessionId = z.string().regex(ID_PATTERN, 'must be 1 to 128 letters,
 
 export const question = z.string().regex(/\S/, 'must not be empty');
 
+/** Forms and Go's zero values send an empty string for a field that is not set. */
+export function unlessEmpty<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  return z.preprocess((value) => (value === '' || value === null ? undefined : value), schema.optional());
+}
+
 const ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'] as const;
 
 export const messages = z

@@ -7,7 +7,7 @@ import type { App, RequestContext, Services } from '../context.ts';
 import type { EventStream } from '../event-stream.ts';
 import { badRequest, type ErrorShape, HttpError } from '../http-error.ts';
 import { readJson, validate } from '../request-body.ts';
-import { eventOutlet, headersOf, jsonFrame } from '../run-stream.ts';
+import { eventOutlet, follow, headersOf, jsonFrame } from '../run-stream.ts';
 import { idempotencyOf, messages } from './fields.ts';
 import { callStyleOf } from './openai-choice.ts';
 import { Completion } from './openai-completion.ts';
@@ -65,23 +65,6 @@ export function mountOpenai(app: App, services: Services): void {
   });
 }
 
-function follow(
-  c: RequestContext,
-  { relay }: Services,
-  run: RunState,
-  ...outlet: Parameters<typeof eventOutlet>
-): void {
-  const { outgoing } = c.env;
-  const reader = relay.read(run, 0, eventOutlet(...outlet));
-  const leave = (): void => {
-    reader.close();
-    // With no store to ask through, the run ends with its lease anyway.
-    if (!outgoing.writableEnded && !relay.hasReaders(run)) relay.stop(run, 0).catch(() => {});
-  };
-  if (outgoing.closed) leave();
-  else outgoing.once('close', leave);
-}
-
 /** Holds the headers back until the first piece or the first heartbeat, so that an upstream's refusal keeps its status. */
 function sendChunks(c: RequestContext, services: Services, run: RunState, completion: Completion): Promise<Response> {
   const { outgoing } = c.env;
@@ -108,7 +91,13 @@ function sendChunks(c: RequestContext, services: Services, run: RunState, comple
       const failure = ending instanceof StreamError ? jsonFrame(openaiError(httpErrorOf(ending)) as object) : '';
       return (stream ?? open()).write(frames + (ending === 'finished' ? 'data: [DONE]\n\n' : failure));
     };
-    follow(c, services, run, take, () => stream?.end());
+    follow(
+      c,
+      services,
+      run,
+      eventOutlet(take, () => stream?.end()),
+      { stopsIfLeft: true },
+    );
   });
 }
 
@@ -120,7 +109,13 @@ function sendWhole(c: RequestContext, services: Services, run: RunState, complet
       if (ending instanceof StreamError) reject(refusal(c, run, ending));
       else if (ending === 'finished') resolve(c.json(completion.whole(), 200, headersOf(run)));
     };
-    follow(c, services, run, take, () => {});
+    follow(
+      c,
+      services,
+      run,
+      eventOutlet(take, () => {}),
+      { stopsIfLeft: true },
+    );
   });
 }
 

@@ -1,0 +1,43 @@
+import { open } from 'node:fs/promises';
+import { parse as parsePath } from 'node:path';
+import { readError, readJsonFile } from '../../input/files.ts';
+import { kindOf } from '../../input/location.ts';
+import { describeStoreError } from '../../store/store.ts';
+import type { DatabaseInput } from '../catalog/schema.ts';
+import type { LiveDatabase } from './source.ts';
+
+export interface OpenSource {
+  /** What to call it in an error. */
+  label: string;
+  databases: DatabaseInput[];
+  live?: LiveDatabase;
+}
+
+/** Reads schemas from a list, a `.json` file, a SQLite file or a `postgres://` URL. With no source, the sample's. */
+export async function openSource(source: string | DatabaseInput[] | undefined): Promise<OpenSource> {
+  if (source === undefined)
+    return readLive('the sample catalog', async () => (await import('./sample.ts')).openSample());
+  if (typeof source !== 'string') return { label: 'the catalog', databases: source };
+  if (kindOf(source, 'A catalog') === 'postgres') {
+    return readLive('the PostgreSQL catalog', async () => (await import('./postgres.ts')).openPostgresSource(source));
+  }
+  const [label, { name, ext }] = [`the catalog ${source}`, parsePath(source)];
+  if (ext.toLowerCase() === '.json') return { label, databases: (await readJsonFile(source)) as DatabaseInput[] };
+  // SQLite gives one message for every reason that a file cannot be opened.
+  const file = await open(source).catch((error: unknown) => Promise.reject(readError(source, error)));
+  await file.close();
+  return readLive(label, async () => (await import('./sqlite.ts')).openSqliteSource(name, source));
+}
+
+async function readLive(label: string, connect: () => Promise<LiveDatabase>): Promise<OpenSource> {
+  let live: LiveDatabase | undefined;
+  try {
+    live = await connect();
+    return { label, live, databases: [await live.readSchema()] };
+  } catch (cause) {
+    await live?.close();
+    const reason = describeStoreError(cause);
+    const advice = reason.includes('not a database') ? ' Give a SQLite file, or a file whose name ends in .json.' : '';
+    throw new Error(`Cannot read ${label}: ${reason}.${advice}`, { cause });
+  }
+}

@@ -1,0 +1,90 @@
+import pg from 'pg';
+import { createPool } from '../../store/postgres-pool.ts';
+import type { DatabaseInput } from '../catalog/schema.ts';
+import type { LiveDatabase } from './source.ts';
+
+/** The tables, views and columns that the role may read. A schema is named only where the search path does not find it. */
+const SCHEMA = `
+  with named as (
+    select c.oid, c.relname as name, c.relkind in ('v', 'f') as is_view,
+      case when not pg_table_is_visible(c.oid) then n.nspname end as schema
+    from pg_class c join pg_namespace n on n.oid = c.relnamespace
+    where c.relkind in ('r', 'p', 'v', 'm', 'f') and not c.relispartition
+      and n.nspname !~ '^(pg_|information_schema$)'
+      and has_schema_privilege(n.oid, 'usage') and has_any_column_privilege(c.oid, 'select')
+  ), keys as (
+    select k.conrelid as oid, json_agg(json_build_object(
+      'column', own.attname, 'refTable', concat_ws('.', target.schema, target.name), 'refColumn', ref.attname
+    ) order by k.conname, own.attnum) as list
+    from pg_constraint k join named target on target.oid = k.confrelid
+    cross join unnest(k.conkey, k.confkey) as pair(own, ref)
+    join pg_attribute own on own.attrelid = k.conrelid and own.attnum = pair.own
+    join pg_attribute ref on ref.attrelid = k.confrelid and ref.attnum = pair.ref
+    where k.contype = 'f' group by k.conrelid
+  )
+  select current_database() as db, coalesce(json_agg(json_strip_nulls(json_build_object(
+    'name', t.name, 'schema', t.schema, 'comment', obj_description(t.oid, 'pg_class'), 'isView', t.is_view,
+    'foreignKeys', keys.list,
+    'columns', (
+      select coalesce(json_agg(json_build_object(
+        'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod), 'comment', col_description(t.oid, a.attnum),
+        'primaryKey', a.attnum = any (p.conkey)
+      ) order by a.attnum), '[]')
+      from pg_attribute a left join pg_constraint p on p.conrelid = t.oid and p.contype = 'p'
+      where a.attrelid = t.oid and a.attnum > 0 and not a.attisdropped
+        and has_column_privilege(t.oid, a.attnum, 'select')
+    )
+  )) order by t.schema nulls first, t.name), '[]') as tables
+  from named t left join keys using (oid)`;
+
+/** Only a volatile function can write. These few are volatile just because their result varies. */
+const MAY_WRITE = `
+  select proname from pg_proc where proname = any ($1) and provolatile = 'v'
+    and not (pronamespace = 'pg_catalog'::regnamespace and proname ~ '^(random.*|clock_timestamp|timeofday|gen_random_uuid|pg_.*_size)$')`;
+
+/** These classes of error say that the server failed, and not that the query is wrong. */
+const SERVER_TROUBLE = /^(?:08|53|55|57|58|XX)/;
+
+export function openPostgresSource(url: string): LiveDatabase {
+  const pool = createPool(url, { max: 4, query_timeout: 70_000 });
+
+  // Settings are local to a transaction, which a connection pooler passes on.
+  const readOnly = async <T>(timeout: string, work: (client: pg.PoolClient) => Promise<T>): Promise<T> => {
+    const client = await pool.connect();
+    let isReusable = false;
+    try {
+      await client.query(`begin read only; set local statement_timeout = '${timeout}'; set local jit = off`);
+      const result = await work(client);
+      await client.query('rollback');
+      isReusable = true;
+      return result;
+    } finally {
+      client.release(!isReusable);
+    }
+  };
+
+  return {
+    dialect: 'postgresql',
+    readSchema: () => readOnly('60s', async (client) => (await client.query(SCHEMA)).rows[0] as DatabaseInput),
+    check: (sql, functions) =>
+      readOnly('5s', async (client) => {
+        const [writer] = (await client.query(MAY_WRITE, [functions])).rows;
+        if (writer) return `it calls ${writer.proname}, which is volatile and so may write`;
+        try {
+          // PREPARE neither plans nor runs the query, and the extended protocol takes only one statement.
+          await client.query({ text: `prepare tokenwire as ${sql}`, queryMode: 'extended' } as pg.QueryConfig);
+          await client.query('deallocate tokenwire');
+          return undefined;
+        } catch (error) {
+          if (!(error instanceof pg.DatabaseError) || SERVER_TROUBLE.test(error.code ?? '')) throw error;
+          return error.message;
+        }
+      }),
+    rows: (text) =>
+      readOnly('5s', async (client) => {
+        const types = { getTypeParser: () => String };
+        return (await client.query({ text, types, rowMode: 'array' })).rows;
+      }),
+    close: () => pool.end(),
+  };
+}

@@ -1,0 +1,82 @@
+import { asArray, asObject, asString, isObject, type JsonObject } from '../../dialects/engine/json.ts';
+
+export const SQL_DIALECTS = ['sqlite', 'postgresql'] as const;
+export type SqlDialect = (typeof SQL_DIALECTS)[number];
+
+export const MAX_SQL_LENGTH = 100_000;
+
+/** Why the SQL is refused, or else what it calls, as far as its dialect's parser tells. */
+export type Verdict = { problem: string; isSyntax?: true } | { problem?: undefined; functions: string[] };
+
+const NOT_ONE = 'it is more than one statement';
+const NOT_A_QUERY = 'it is not a read-only query';
+
+/** Built-in and common functions that write, lock, signal or read the server's files, although a SELECT calls them. */
+const EFFECTFUL =
+  'nextval|setval|set_config|setseed|txid_current|lo_\\w+|lowrite|dblink\\w*|(?:query|cursor)_to_xml\\w*|ts_stat|ts_rewrite|' +
+  'pg_(?:sleep|terminate|cancel|reload|rotate|read|ls|file|stat_file|stat_reset|stat_statements_reset|(?:try_)?advisory|notify|create|drop|copy|import|switch|promote|backup|logical|replication|wal_replay|log_)\\w*|' +
+  'load_extension|load_file|readfile|writefile|fts3_tokenizer|sleep|benchmark|get_lock';
+const EFFECTFUL_NAME = new RegExp(`^(?:${EFFECTFUL})$`, 'i');
+
+/** Checks that the text is one read-only query, with the database's own parser. With no dialect, either may accept it. */
+export async function validateSql(sql: string, dialect?: SqlDialect): Promise<Verdict> {
+  if (sql.length > MAX_SQL_LENGTH) return { problem: `it is longer than the limit of ${MAX_SQL_LENGTH} characters` };
+  // Both parsers stop at one, and would pass whatever follows it.
+  if (sql.includes('\0')) return { problem: 'it holds a NUL character' };
+  const verdict = await (dialect === 'sqlite' ? bySqlite(sql) : dialect ? byPostgres(sql) : byEither(sql));
+  const effectful = verdict.problem === undefined && verdict.functions.find((name) => EFFECTFUL_NAME.test(name));
+  return effectful ? { problem: `it calls ${effectful}, which is not read-only` } : verdict;
+}
+
+async function byEither(sql: string): Promise<Verdict> {
+  // Databases disagree on where these quotes and comments end, so one may see a statement where another sees text.
+  const mayHideStatement = /;\s*[^\s;]/.test(sql) && /[\\$[`]|\/\*|--\S/.test(sql);
+  if (mayHideStatement || /\/\*M?!/.test(sql)) return { problem: 'some databases would read it as more than a query' };
+  const verdict = await byPostgres(sql);
+  return 'isSyntax' in verdict ? bySqlite(sql) : verdict;
+}
+
+async function byPostgres(sql: string): Promise<Verdict> {
+  const { parse } = await import('libpg-query');
+  let statements: JsonObject[];
+  try {
+    statements = ((await parse(sql)).stmts ?? []).map(({ stmt }) => asObject(stmt));
+  } catch (error) {
+    return { problem: (error as Error).message, isSyntax: true };
+  }
+  if (statements.length > 1) return { problem: NOT_ONE };
+  if (statements[0]?.SelectStmt === undefined) return { problem: NOT_A_QUERY };
+
+  const functions: string[] = [];
+  // A loop, because a long chain of operators nests deeper than the stack allows.
+  for (const pending: unknown[] = statements; pending.length > 0; ) {
+    for (const [kind, value] of Object.entries(pending.pop() as object)) {
+      if (/^(?:(?!Select)\w+Stmt|intoClause|lockingClause)$/.test(kind)) return { problem: NOT_A_QUERY };
+      if (kind === 'funcname') functions.push(asString(asObject(asObject(asArray(value).at(-1)).String).sval));
+      if (isObject(value) || Array.isArray(value)) pending.push(value);
+    }
+  }
+  return { functions };
+}
+
+const SQLITE_NOISE = /'[^']*'|--.*|\/\*[\s\S]*?(?:\*\/|$)|"([^"]*)"|`([^`]*)`|\[([^\]]*)\]/g;
+
+async function bySqlite(sql: string): Promise<Verdict> {
+  const { default: Sqlite } = await import('better-sqlite3');
+  const bare = sql.replace(SQLITE_NOISE, (_, a, b, c) => ` ${(a ?? b ?? c ?? '').replace(/\W/g, '_')} `);
+  const empty = new Sqlite(':memory:');
+  try {
+    // The grammar allows a view nothing but a SELECT, and its names are not looked up until it is used.
+    empty.prepare(`create view query as ${sql}`);
+  } catch (error) {
+    if (error instanceof RangeError) return { problem: NOT_ONE };
+    const { message } = error as Error;
+    if (/^near "(?:insert|update|delete|replace|create|alter|drop|pragma|attach|vacuum|into)"/i.test(message)) {
+      return { problem: NOT_A_QUERY };
+    }
+    return { problem: message.replace('in views', 'here'), isSyntax: true };
+  } finally {
+    empty.close();
+  }
+  return { functions: [...bare.matchAll(/\b(\w+)\s*\(/g)].map(([, name]) => name as string) };
+}

@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import { expect, test } from 'vitest';
+import { scratchFile } from '../support/processes.js';
+import { cleanUpAfterEach } from '../support/relay.ts';
+import { serveCatalog, testLiveCatalog } from './live-contract.ts';
+
+cleanUpAfterEach();
+
+function create(script) {
+  const path = scratchFile('shop.db');
+  new Sqlite(path).exec(`begin; ${script}; commit`).close();
+  return path;
+}
+
+testLiveCatalog(create);
+
+test("reads the comments in a table's definition, skips what cannot be queried, and leaves the file as it was", async () => {
+  const source = create(`
+    create table t_01 ( -- 客户
+      [a b] text default '--', -- 名称
+      c text default '-- no'
+    );
+    create virtual table docs using fts5(body);
+    create view broken as select * from gone`);
+  const before = readFileSync(source);
+  const { prompt } = await (await serveCatalog({ source }))('anything');
+  expect(prompt).toContain('CREATE TABLE "t_01" ( -- 客户\n  "a b" TEXT, -- 名称\n  "c" TEXT,\n');
+  expect(prompt.match(/(?<=CREATE TABLE ")\w+/g)).toEqual(['docs', 't_01']);
+  expect(readFileSync(source)).toEqual(before);
+});
