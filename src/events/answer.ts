@@ -20,6 +20,7 @@ export class TextBuffer {
   }
 
   toString(): string {
+    if (this.#pieces.length === 0) return this.#joined;
     this.#joined += this.#pieces.join('');
     this.#pieces = [];
     return this.#joined;
@@ -65,8 +66,9 @@ export class AnswerBuilder {
   }
 
   /** Records how the stream ended, keeping a session id that only its start gave. */
-  end({ finishReason, rawFinishReason, usage, sessionId }: Ending): void {
+  end({ finishReason, rawFinishReason, usage, sessionId }: Ending): Ending {
     this.#ending = { finishReason, rawFinishReason, usage, sessionId: sessionId ?? this.#ending.sessionId };
+    return this.#ending;
   }
 
   build(): Answer {

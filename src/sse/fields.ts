@@ -27,6 +27,8 @@ export abstract class FieldReader implements LineSink {
       this.dispatch();
     } else if (startsWithData(text, start)) {
       this.addData(valueAfter(text, start + 4, end));
+    } else if (text.charCodeAt(start) === 0x65 && text.startsWith('event:', start)) {
+      this.setType(valueAfter(text, start + 5, end));
     } else {
       const line = text.slice(start, end);
       const colon = line.indexOf(':');

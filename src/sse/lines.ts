@@ -14,6 +14,8 @@ const NONE = -1;
 const UNKNOWN = -2;
 const NO_BYTES = new Uint8Array(0);
 
+/** A read is taken this much at a time, so that a line meets the limit before it is decoded. */
+const SLAB = 64 * 1024;
 // One non-ASCII character sends the rest of a `decode` call down a path ten times slower, and a slice of the
 // result keeps all of it alive. Short windows contain both costs.
 const WINDOW = 2048;
@@ -38,10 +40,12 @@ export class LineSplitter {
 
   feed(chunk: Uint8Array | string): void {
     if (typeof chunk !== 'string') {
-      this.#feedBytes(chunk);
+      if (chunk.length <= SLAB) this.#feedBytes(chunk);
+      else
+        for (let start = 0; start < chunk.length; start += SLAB) this.#feedBytes(chunk.subarray(start, start + SLAB));
       return;
     }
-    this.#releaseBytes();
+    this.#split(this.#takeHeldBytes());
     for (let start = 0; start < chunk.length; ) {
       let text = chunk.slice(start, start + WINDOW);
       if (text.length === WINDOW) text = text.slice(0, text.lastIndexOf('\n') + 1 || WINDOW);
@@ -52,7 +56,7 @@ export class LineSplitter {
 
   /** Takes the unfinished last line. */
   rest(): string {
-    this.#releaseBytes();
+    this.#split(this.#takeHeldBytes());
     const rest = this.#heldText;
     this.#heldText = '';
     return rest;
@@ -60,30 +64,25 @@ export class LineSplitter {
 
   #feedBytes(bytes: Uint8Array): void {
     const length = bytes.length;
-    for (let start = 0; start < length; ) {
-      const windowEnd = Math.min(start + WINDOW, length);
-      let end = windowEnd;
-      while (end > start && bytes[end - 1] !== LF && bytes[end - 1] !== CR) end--;
-      const hasLineEnd = end > start;
-      if (!hasLineEnd) end = windowEnd;
-
-      const piece = end - start === length ? bytes : bytes.subarray(start, end);
-      start = end;
-      if (!hasLineEnd && this.#heldLength + piece.length > this.#limit) throw new EventTooLargeError(this.#limit);
-      if (hasLineEnd && this.#heldLength === 0) {
-        this.#split(utf8.decode(piece));
-      } else {
-        this.#hold(piece);
-        if (hasLineEnd) this.#releaseBytes();
-      }
+    let end = length;
+    while (end > 0 && bytes[end - 1] !== LF && bytes[end - 1] !== CR) end--;
+    for (let start = 0, next = 0; start < end; start = next) {
+      const isHolding = this.#heldLength > 0;
+      next = !isHolding && end - start <= WINDOW ? end : endOfLine(bytes, isHolding ? start : start + WINDOW, end);
+      const piece = next - start === length ? bytes : bytes.subarray(start, next);
+      if (isHolding) this.#hold(piece);
+      this.#split(isHolding ? this.#takeHeldBytes() : utf8.decode(piece));
     }
+    if (end === length) return;
+    if (this.#heldLength + length - end > this.#limit) throw new EventTooLargeError(this.#limit);
+    this.#hold(bytes.subarray(end));
   }
 
   /** Copies, because callers may reuse their buffer, and doubles, so that a long line costs linear time. */
   #hold(piece: Uint8Array): void {
     const length = this.#heldLength + piece.length;
     if (length > this.#heldBytes.length) {
-      const grown = new Uint8Array(Math.max(2 * length, 2 * WINDOW));
+      const grown = new Uint8Array(Math.max(2 * length, WINDOW));
       grown.set(this.#heldBytes);
       this.#heldBytes = grown;
     }
@@ -91,12 +90,12 @@ export class LineSplitter {
     this.#heldLength = length;
   }
 
-  #releaseBytes(): void {
-    if (this.#heldLength === 0) return;
+  #takeHeldBytes(): string {
+    if (this.#heldLength === 0) return '';
     const text = utf8.decode(this.#heldBytes.subarray(0, this.#heldLength));
     this.#heldLength = 0;
     if (this.#heldBytes.length > 4 * WINDOW) this.#heldBytes = NO_BYTES;
-    this.#split(text);
+    return text;
   }
 
   #split(text: string): void {
@@ -137,4 +136,12 @@ export class LineSplitter {
   #checkSize(added: number): void {
     if (this.#heldText.length + added > this.#limit) throw new EventTooLargeError(this.#limit);
   }
+}
+
+/** With a blank line that follows it, so that a frame stays whole. */
+function endOfLine(bytes: Uint8Array, from: number, end: number): number {
+  const next = bytes.indexOf(LF, from) + 1;
+  if (next === 0 || next >= end) return end;
+  const blank = bytes[next] === CR && next + 1 < end ? next + 1 : next;
+  return bytes[blank] === LF ? blank + 1 : next;
 }

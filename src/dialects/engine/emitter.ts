@@ -130,7 +130,7 @@ export class Emitter {
     this.tools.completeAll();
     if (this.hasEnded) return;
     this.hasEnded = true;
-    const { finishReason, rawFinishReason, usage, sessionId } = this.answer();
+    const { finishReason, rawFinishReason, usage, sessionId } = this.#answer.end(this.#ending());
     this.#deliver({ type: 'finish', finishReason, rawFinishReason, usage, sessionId });
   }
 

@@ -66,6 +66,11 @@ export class Framing extends FieldReader {
     return end;
   }
 
+  /** Whether the lines read so far allow the next frame this type. */
+  mayBe(eventType: string): boolean {
+    return this.type === '' || this.type === eventType;
+  }
+
   /** Steps over a frame that was skimmed, unless the lines before it gave it another type. */
   passFrame(eventType: string, hasEventLine: boolean, id: string | undefined): boolean {
     if (eventType === BARE) {

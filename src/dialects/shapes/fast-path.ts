@@ -38,6 +38,7 @@ export class FastPath {
     for (let index = 0; index < shapes.length && start < length && !this.#out.hasEnded; index++) {
       const shape = shapes[index] as Shape;
       const { pattern, eventType, steps } = shape;
+      if (!framing.mayBe(eventType)) continue;
       pattern.lastIndex = start;
       const captures = pattern.exec(text);
       if (captures === null) continue;
