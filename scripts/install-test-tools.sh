@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 tools="$PWD/.cache/tools"
 
-packages=(postgresql nginx chromium fonts-noto-cjk redis-server procps)
+packages=(postgresql nginx chromium fonts-noto-cjk redis-server procps bsdutils)
 if ! dpkg-query --status "${packages[@]}" 2>/dev/null | grep -c '^Status: install ok installed' | grep -qx "${#packages[@]}"; then
   sudo=$([ "$(id -u)" = 0 ] || echo sudo)
   $sudo apt-get update -qq

@@ -15,8 +15,13 @@ const { version, description } = JSON.parse(readFileSync(new URL('../../package.
 const program = new Command('tokenwire')
   .description(description)
   .version(version)
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText('after', '\nExample:\n  tokenwire serve &\n  tokenwire ask "What is SSE?"')
   .exitOverride((error: CommanderError) => process.exit(error.exitCode === 0 ? EXIT.ok : EXIT.usage));
 for (const define of [defineServe, defineAsk, defineSql, defineParse, defineMock, defineToken]) define(program);
+
+// A closed pipe ends nothing by itself: a server goes on, and the commands that stream choose to exit.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {
   await program.parseAsync();

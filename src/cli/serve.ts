@@ -72,7 +72,6 @@ async function serve(flags: ServeFlags): Promise<void> {
   }
   // A second signal cuts the wait short.
   for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => void shutDown(server, relay));
-  process.stdout.on('error', () => {});
   console.log(greeting(server.address() as AddressInfo, options));
 }
 
