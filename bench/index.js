@@ -1,10 +1,13 @@
-// Usage: npm run bench [-- decode|relay]
+// Usage: npm run bench [-- PART...]
 import { cpus } from 'node:os';
 import { cleanUp } from '../test/support/processes.js';
 
 const PARTS = {
   decode: async () => (await import('./decode/index.js')).benchDecoding(),
-  relay: async () => (await import('./relay/index.js')).benchRelay(),
+  parse: async () => (await import('./parse.js')).benchParse(),
+  relay: async () => (await import('./relay/index.js')).relay(),
+  capacity: async () => (await import('./relay/index.js')).capacity(),
+  scale: async () => (await import('./relay/index.js')).scale(),
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(PARTS);

@@ -2,7 +2,8 @@ import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { streamText } from 'ai';
 import { createParser } from 'eventsource-parser';
 import { Stream } from 'openai/streaming';
-import { createDecoder, createSseParser, readStream } from '../../dist/index.js';
+import { createDecoder, createSseParser, pushStream, readStream } from '../../dist/index.js';
+import { SSEParser } from '../../dist/nl2sql/index.js';
 
 // Each takes an input's reads and returns its text, or, for framing alone, its number of characters of data.
 
@@ -67,6 +68,29 @@ export function peerDecoder(reads, dialect) {
   return text;
 }
 
+export function peerLines(reads) {
+  const utf8 = new TextDecoder();
+  let [text, held] = ['', ''];
+  for (const bytes of reads) {
+    const lines = (held + utf8.decode(bytes, { stream: true })).split('\n');
+    held = lines.pop();
+    for (const line of lines) text += JSON.parse(line).message.content;
+  }
+  return text;
+}
+
+export function ourSseParser(reads) {
+  const parser = new SSEParser();
+  for (const bytes of reads) parser.feed(bytes);
+  return parser.getNodeResult('generate_process');
+}
+
+export async function ourPush(reads) {
+  let text = '';
+  await pushStream(responseOf(reads), { id: 1, send: ({ data }) => (text += data.text ?? '') });
+  return text;
+}
+
 export function ourDecoder(reads) {
   let text = '';
   const decoder = createDecoder({
@@ -80,7 +104,7 @@ export function ourDecoder(reads) {
   return text;
 }
 
-/** What both iterators pay before they decode anything. */
+/** What every iterator pays before it decodes anything. */
 export async function bareReads(reads) {
   const reader = responseOf(reads).body.getReader();
   while (!(await reader.read()).done);

@@ -1,8 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
+import { encodeSse } from '../../dist/index.js';
 import { geometricMean, percentile, table, times } from '../report.js';
 import * as contestants from './contestants.js';
+import { benchGrowth } from './growth.js';
 import { generated, recordings } from './inputs.js';
+import { unseen } from './unseen.js';
 
 const { ourDecoder, peerDecoder, ourIterator, openaiIterator, aiSdkIterator, ourFraming, peerFraming } = contestants;
 const ROUNDS = 9;
@@ -47,10 +50,30 @@ async function compare(label, inputs, ours, peer, eventsPerRound) {
   return rows;
 }
 
+function benchEncoding() {
+  const payloads = ['{"type":"text","text":" token"}', '{"type":"text","text":"词元"}', 'two\nlines'];
+  const rows = payloads.map((data) => {
+    const samples = Array.from({ length: ROUNDS }, () => {
+      let length = 0;
+      const start = performance.now();
+      for (let id = 0; id < 100_000; id++) length += Buffer.byteLength(encodeSse({ id, data }));
+      if (length < data.length * 100_000) throw new Error('encodeSse lost data');
+      return (performance.now() - start) / 100;
+    });
+    return [JSON.stringify(data), percentile(samples, 0.5).toFixed(2)];
+  });
+  table('encodeSse, with measuring the frame', ['Data', 'µs per event'], rows);
+}
+
 const head = (peer) => ['Input', 'tokenwire, µs per event', peer, 'Ratio', 'Worst'];
 
 export async function benchDecoding() {
-  const made = generated();
+  const made = generated().filter(({ dialect }) => dialect !== 'ollama');
+  const inDialect = (name) =>
+    generated()
+      .filter(({ dialect }) => dialect === name)
+      .map((input) => [input.name, [input]]);
+  const unseenSets = unseen().map((input) => [input.name, [input]]);
   // The peers read SSE only.
   const recorded = recordings().filter(({ dialect, events }) => dialect !== 'ollama' && events >= 20);
   const long = recorded.filter(({ events }) => events >= 200);
@@ -64,7 +87,25 @@ export async function benchDecoding() {
 
   for (const [title, chosen, ours, peer, peerName, eventsPerRound] of [
     ['createDecoder', sets, ourDecoder, peerDecoder, 'eventsource-parser + JSON.parse', 4000],
-    ['for await over readStream', mainSets, ourIterator, openaiIterator, 'openai', 2000],
+    [
+      'createDecoder on inputs that it was not tuned on',
+      unseenSets,
+      ourDecoder,
+      peerDecoder,
+      'eventsource-parser + JSON.parse',
+      4000,
+    ],
+    ['createDecoder on NDJSON', inDialect('ollama'), ourDecoder, contestants.peerLines, 'split + JSON.parse', 4000],
+    ['SSEParser', inDialect('nl2sql'), contestants.ourSseParser, peerDecoder, 'eventsource-parser + JSON.parse', 4000],
+    ['pushStream', mainSets.slice(-2), contestants.ourPush, openaiIterator, 'openai', 2000],
+    [
+      'for await over readStream',
+      [...mainSets, ...sets.slice(-made.length + 2), ...unseenSets],
+      ourIterator,
+      openaiIterator,
+      'openai',
+      2000,
+    ],
     [
       'for await over readStream, beside the AI SDK',
       mainSets.slice(-2),
@@ -75,10 +116,14 @@ export async function benchDecoding() {
     ],
     ['createSseParser', mainSets, ourFraming, peerFraming, 'eventsource-parser', 10_000],
   ]) {
+    if (!new RegExp(process.env.ONLY ?? '').test(title)) continue;
     const rows = [];
     for (const [label, inputs] of chosen) rows.push(...(await compare(label, inputs, ours, peer, eventsPerRound)));
     table(title, head(peerName), rows);
   }
+  if (process.env.ONLY) return;
+  benchEncoding();
+  benchGrowth();
 
   const cold = execFileSync(process.execPath, [fileURLToPath(new URL('cold.js', import.meta.url))], {
     encoding: 'utf8',

@@ -4,7 +4,7 @@ const RECORDINGS = new URL('../../../shared/corpus/recordings/', import.meta.url
 const utf8 = new TextEncoder();
 
 /** An input is `{name, dialect, events, text, reads: {event, bulk}}`, where `text` is the answer it must give. */
-function input(name, dialect, body, text) {
+export function input(name, dialect, body, text) {
   const frames = body.split(dialect === 'ollama' ? /(?<=\n)/ : /(?<=\n\r?\n)/);
   const bytes = utf8.encode(body);
   const bulk = [];
@@ -31,7 +31,7 @@ const ENGLISH =
   'A stream| carries| each| token| as| soon| as| it| exists|,| so| "quoted"| text|\n| and| code| arrive| early|.';
 const CHINESE = '流式|响应|把|每个|词元|立即|送到|用户|面前|，|不必|等待|完整|的|回答|。|\n';
 
-function pieces(sample, count) {
+export function pieces(sample, count) {
   const words = sample.split('|');
   return Array.from({ length: count }, (_, index) => words[(index * 7) % words.length]);
 }
@@ -72,6 +72,11 @@ const WRITERS = {
         modelVersion: 'bench-flash',
       }),
     frame({ candidates: [{ finishReason: 'STOP' }] }),
+  ],
+  ollama: [
+    (content) =>
+      `${JSON.stringify({ model: 'bench', created_at: '2026-11-01T08:00:00Z', message: { role: 'assistant', content }, done: false })}\n`,
+    '{"model":"bench","message":{"content":""},"done":true}\n',
   ],
   nl2sql: [(msg) => frame({ node: 'generate_process', msg, task: -1 }, 'dict'), frame({ status: 'done' }, 'end')],
   content: [(content, index) => frame({ content, create_at: 1798761600000 + index }), 'data: [DONE]\n\n'],

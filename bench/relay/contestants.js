@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { openSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import {
+  checkpoint,
   findProgram,
   freePort,
   launch,
@@ -10,6 +11,7 @@ import {
   startListener,
   untilListening,
 } from '../../test/support/processes.js';
+import { startLoad } from './load.js';
 
 // Each starts a server in front of the upstream, and resolves `{url, bodyOf, usage}`.
 
@@ -45,8 +47,19 @@ export async function resumableStream(upstream) {
 }
 
 export const tokenwire =
-  ({ postgres, path = '/v1/runs', bodyOf = asInput } = {}) =>
+  ({ store, path = '/v1/runs', bodyOf = asInput } = {}) =>
   async (url) => {
-    const settings = { models: { bench: { url } }, ...(postgres && { store: await postgres.createDatabase() }) };
+    const settings = {
+      models: { bench: { url } },
+      ...(store && { store: typeof store === 'function' ? await store() : store }),
+    };
     return contestant(await serve(settings, probed()), path, bodyOf);
   };
+
+export async function withContestant(start, work) {
+  const undo = checkpoint();
+  const load = await startLoad();
+  const result = await work(load, await start(load.url));
+  await undo();
+  return result;
+}

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { startPostgres } from '../../test/support/postgres.js';
-import { checkpoint, findProgram } from '../../test/support/processes.js';
+import { findProgram } from '../../test/support/processes.js';
 import { percentile, table, times } from '../report.js';
-import { direct, peer, resumableStream, tokenwire } from './contestants.js';
+import { benchCapacity } from './capacity.js';
+import { direct, peer, resumableStream, tokenwire, withContestant } from './contestants.js';
 import { benchFailover } from './failover.js';
-import { startLoad } from './load.js';
+import { benchScale } from './scale.js';
 
 const STREAMS = 300;
 const IDLE_STREAMS = 1500;
@@ -17,16 +18,9 @@ const DOORS = {
   '/chat/stream': (q) => ({ q }),
   '/v1/chat/completions': (content) => ({ stream: true, messages: [{ role: 'user', content }] }),
   '/api/chat': (text) => ({ id: randomUUID(), message: { role: 'user', parts: [{ type: 'text', text }] } }),
+  '/nl2sql/generate': (user_question) => ({ user_question }),
   '/ws': (input) => ({ id: 1, command: 'chat', data: { input } }),
 };
-
-async function withContestant(start, work) {
-  const undo = checkpoint();
-  const load = await startLoad();
-  const result = await work(load, await start(load.url));
-  await undo();
-  return result;
-}
 
 async function measure(load, { url, bodyOf, usage }) {
   await load.open(url, STREAMS, bodyOf);
@@ -64,13 +58,12 @@ async function unlessMissing(what, start) {
   }
 }
 
-export async function benchRelay() {
-  const postgres = await unlessMissing('PostgreSQL', startPostgres);
+async function entrantsWith(postgres) {
   const hasRedis = await unlessMissing('resumable-stream', () => findProgram('redis-server'));
-  const entrants = [
+  return [
     ['Bare node:http byte pipe', peer('pipe')],
     ['tokenwire on SQLite', tokenwire()],
-    postgres && ['tokenwire on PostgreSQL', tokenwire({ postgres })],
+    postgres && ['tokenwire on PostgreSQL', tokenwire({ store: postgres.createDatabase })],
     ...Object.entries(DOORS).map(([path, bodyOf]) => [`tokenwire on SQLite, ${path}`, tokenwire({ path, bodyOf })]),
     ['fetch + eventsource-parser', peer('parse')],
     hasRedis && ['resumable-stream on Redis', resumableStream],
@@ -78,7 +71,16 @@ export async function benchRelay() {
   ].filter(
     (entrant) => entrant && (entrant[0].startsWith('Bare') || new RegExp(process.env.ONLY ?? '').test(entrant[0])),
   );
+}
 
+const withPostgres = (bench) => async () => bench(await unlessMissing('PostgreSQL', startPostgres));
+
+export const relay = withPostgres(benchRelay);
+export const scale = withPostgres(benchScale);
+export const capacity = async () => benchCapacity((await entrantsWith()).filter(([name]) => !name.includes(', /')));
+
+async function benchRelay(postgres) {
+  const entrants = await entrantsWith(postgres);
   const results = entrants.map(() => []);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [index, [, start]] of entrants.entries()) results[index].push(await withContestant(start, measure));

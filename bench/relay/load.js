@@ -3,19 +3,22 @@ import { createServer, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
-import { later } from '../../test/support/processes.js';
+import { later, until } from '../../test/support/processes.js';
 import { chatChunk, chatEnd } from '../decode/inputs.js';
 
 const TOKENS_PER_SECOND = 30;
-const TOKEN = /"(?:text|content|delta)":"#(\d+)"/g;
+const TOKEN = /"(?:text|content|delta|msg)": ?" ?#(\d+)"/g;
 
 /** The model and its readers in one process, so that one clock times each token from end to end. */
 export async function startLoad() {
   const streams = [];
-  const [beforeToken, afterToken] = chatChunk({ content: '#N' }).split('N"');
+  const readers = [];
+  const [beforeToken, afterToken] = chatChunk({ content: ' #N' }).split('N"');
   const server = createServer(async (incoming, response) => {
     const stream = streams[/stream (\d+)/.exec(await text(incoming))[1]];
     response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();
+    // The NL2SQL door passes on only what follows this.
+    response.write(chatChunk({ content: '```sql\nSELECT 1 --' }));
     stream.model = response;
   });
   await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }), 'listening');
@@ -32,11 +35,13 @@ export async function startLoad() {
 
   async function readEvents(url, body, stream) {
     const headers = { 'content-type': 'application/json', connection: 'keep-alive' };
+    const method = body ? 'POST' : 'GET';
     const [response] = await once(
-      request(url, { method: 'POST', agent: false, headers }).end(JSON.stringify(body)),
+      request(url, { method, agent: false, headers }).end(JSON.stringify(body)),
       'response',
     );
     if (response.statusCode !== 200) throw new Error(`${url} answered ${response.statusCode}`);
+    stream.runId = response.headers['x-run-id'];
     let held = '';
     response.setEncoding('utf8').on('data', (chunk) => {
       const end = (held += chunk).lastIndexOf('\n') + 1;
@@ -74,6 +79,18 @@ export async function startLoad() {
       while (!streams.every(({ model }) => model)) await Promise.race([sleep(20), ...streams.map(({ done }) => done)]);
     },
 
+    /** Has more readers follow the first stream. */
+    async addReaders(count, urlOf) {
+      const [first] = streams;
+      await until(() => first.runId, 'the run');
+      for (let index = 0; index < count; index++) {
+        const reader = { sentAt: first.sentAt, received: 0 };
+        reader.done = readEvents(urlOf(first.runId), undefined, reader);
+        if (readers.push(reader) % 20 === 0) await until(() => reader.runId, 'a reader');
+      }
+      await until(() => readers.every(({ runId }) => runId), 'the readers');
+    },
+
     /** Sends tokens, spread evenly over the streams, and resolves the delay of each that arrived meanwhile. */
     async speak(seconds) {
       delays = [];
@@ -89,8 +106,9 @@ export async function startLoad() {
 
     async finish() {
       for (const { model } of streams) model.end(chatEnd);
-      await Promise.all(streams.map(({ done }) => done));
-      if (streams.some(({ sentAt, received }) => received !== sentAt.length))
+      const all = [...streams, ...readers];
+      await Promise.all(all.map(({ done }) => done));
+      if (all.some(({ sentAt, received }) => received !== sentAt.length))
         throw new Error('A stream lost its last tokens');
     },
   };
