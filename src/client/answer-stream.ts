@@ -35,10 +35,13 @@ export class EventQueue<Feed extends EventFeed>
   implements AnswerStream, EventSink, AsyncIterator<AnswerEvent, undefined>
 {
   readonly feed: Feed;
-  #events: StreamEvent[] = [];
+  /** Filled from the start again whenever it runs empty, since a new list for each read costs as much as a token. */
+  readonly #events: (StreamEvent | undefined)[] = [];
+  #pushed = 0;
   #taken = 0;
   #isIterated = false;
   #last: StreamEvent | undefined = undefined;
+  /** The longest waiting comes last. */
   readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
   #ended: Promise<void> | undefined = undefined;
   #onEnded: (() => void) | undefined = undefined;
@@ -50,14 +53,14 @@ export class EventQueue<Feed extends EventFeed>
   push(event: StreamEvent): void {
     // Extras are no part of the answer, so nothing limits what they would add up to here.
     if (event.type === 'extra' && this.#ended !== undefined && !this.#isIterated) return;
-    this.#events.push(event);
+    this.#events[this.#pushed++] = event;
     if (!isTerminal(event)) return;
     this.#last = event;
     this.flush();
   }
 
   flush(): void {
-    while (this.#waiting.length > 0 && this.#isReady()) this.#waiting.shift()?.(this.#take());
+    while (this.#waiting.length > 0 && this.#isReady()) this.#waiting.pop()?.(this.#take());
     if (this.#last !== undefined) this.#onEnded?.();
     else if (this.#waiting.length > 0 || this.#ended !== undefined) this.feed.pull();
   }
@@ -69,16 +72,15 @@ export class EventQueue<Feed extends EventFeed>
 
   next(): Promise<Step> {
     if (this.#waiting.length === 0 && this.#isReady()) return Promise.resolve(this.#take());
-    return new Promise((resolve) => {
-      this.#waiting.push(resolve);
-      this.feed.pull();
-    });
+    const step = new Promise(this.#wait);
+    this.feed.pull();
+    return step;
   }
 
   return(): Promise<Step> {
     for (const resolve of this.#waiting.splice(0)) resolve(DONE);
     this.close();
-    this.#taken = this.#events.length;
+    this.#taken = this.#pushed;
     return Promise.resolve(DONE);
   }
 
@@ -96,17 +98,20 @@ export class EventQueue<Feed extends EventFeed>
     return this.feed.answer();
   }
 
+  readonly #wait = (resolve: (step: Step | Promise<Step>) => void): void => {
+    if (this.#waiting.length === 0) this.#waiting.push(resolve);
+    else this.#waiting.unshift(resolve);
+  };
+
   #isReady(): boolean {
-    return this.#taken < this.#events.length || this.#last !== undefined;
+    return this.#taken < this.#pushed || this.#last !== undefined;
   }
 
   #take(): Step | Promise<Step> {
-    const event = this.#events[this.#taken];
-    if (event === undefined) return DONE;
-    if (++this.#taken === this.#events.length) {
-      this.#events = [];
-      this.#taken = 0;
-    }
+    if (this.#taken === this.#pushed) return DONE;
+    const event = this.#events[this.#taken] as StreamEvent;
+    this.#events[this.#taken++] = undefined;
+    if (this.#taken === this.#pushed) this.#taken = this.#pushed = 0;
     return event.type === 'error' ? Promise.reject(event.error) : { done: false, value: event };
   }
 }
