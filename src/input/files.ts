@@ -22,6 +22,8 @@ export async function readJsonFile(path: string): Promise<unknown> {
     return JSON.parse(text);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw readError(path, error);
+    if (text.trim() === '') throw new UsageError(`${path} is empty.`);
+    if (!/^\s*[{[]/.test(text)) throw new UsageError(`${path} is not valid JSON: it must start with { or [.`);
     // The parser's own message quotes the text, which may hold a key.
     const position = /at position (\d+)/.exec(error.message)?.[1];
     const where = position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : '';

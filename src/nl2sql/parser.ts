@@ -1,4 +1,5 @@
 import { StreamDecoder } from '../dialects/decoder.ts';
+import { NO_TASK } from '../dialects/nl2sql.ts';
 import type { StreamEvent } from '../events/events.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { NodeTexts } from './node-texts.ts';
@@ -58,7 +59,7 @@ export class SSEParser {
 
   #take(event: StreamEvent): void {
     if (event.type === 'text') {
-      const { node = '', task = -1, text } = event;
+      const { node = '', task = NO_TASK, text } = event;
       this.#texts.add(node, task, text);
       this.onDataChunk?.(node, text, task);
     } else if (event.type === 'node') {

@@ -37,7 +37,7 @@ export class ResultBuilder {
   requestId: string | null = null;
   readonly #texts = new NodeTexts();
   readonly #nodes = new Map<string, NodeState>();
-  #sqlNode = '';
+  #lastWriter = '';
   #error: string | null = null;
   #errorCode: StreamErrorCode = 'provider';
   #hasEnded = false;
@@ -46,7 +46,7 @@ export class ResultBuilder {
     if (event === 'end') {
       this.#hasEnded = true;
       this.#endRunning('complete');
-      if (this.#texts.get(this.#sqlNode).trim() === '') this.#error = 'The stream ended with no SQL';
+      if (this.#sql().trim() === '') this.#error = 'The stream ended with no SQL';
     } else if (event === 'error') {
       this.#error = message;
       this.#errorCode = code ?? 'provider';
@@ -55,7 +55,7 @@ export class ResultBuilder {
     } else if (event === 'dict') {
       this.#stateOf(node);
       this.#texts.add(node, task, message);
-      if (this.#sqlNode !== NL2SQLNode.GENERATE_PROCESS) this.#sqlNode = node;
+      this.#lastWriter = node;
     } else {
       const state = this.#stateOf(node);
       const marker = readMarker(message);
@@ -74,7 +74,7 @@ export class ResultBuilder {
       text: this.#texts.get(node),
       notes: [...notes],
     }));
-    const sql = success ? this.#texts.get(this.#sqlNode) : '';
+    const sql = success ? this.#sql() : '';
     return {
       success,
       sql,
@@ -83,6 +83,12 @@ export class ResultBuilder {
       requestId: this.requestId,
       nodes,
     };
+  }
+
+  /** Another server's pipeline may call its last node something else. */
+  #sql(): string {
+    const { GENERATE_PROCESS } = NL2SQLNode;
+    return this.#texts.get(this.#nodes.has(GENERATE_PROCESS) ? GENERATE_PROCESS : this.#lastWriter);
   }
 
   #stateOf(node: string): NodeState {

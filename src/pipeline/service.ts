@@ -30,7 +30,10 @@ export async function openNl2sql(
   try {
     for (const catalog of catalogs.length > 0 ? catalogs : [SAMPLE]) {
       const scope = scopeOf(catalog);
-      parts.set(scope, [...(parts.get(scope) ?? []), { ...catalog, ...(await openSource(catalog.source)) }]);
+      const opened = await openSource(catalog.source);
+      if (opened.live)
+        opened.databases = opened.databases.map((database) => ({ ...database, db: catalog.db ?? database.db }));
+      parts.set(scope, [...(parts.get(scope) ?? []), { ...catalog, ...opened }]);
     }
     const pipelines = new Map(
       [...parts].map(([scope, own]) => [scope, pipelineOf(new Dataset(own), settings, model, observer)]),

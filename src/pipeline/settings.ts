@@ -17,6 +17,8 @@ export const catalogSettings = z
       [z.string().min(1), z.custom<DatabaseInput[]>(Array.isArray)],
       'must be a path, a postgres:// URL or a list of databases',
     ),
+    /** Another name for a live database than its own. */
+    db: z.string().min(1).optional(),
     bbk: scopePart.optional(),
     domain: scopePart.optional(),
     /** For schemas with no live database. Default: standard SQL. */

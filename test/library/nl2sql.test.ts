@@ -160,6 +160,7 @@ describe('NL2SQLClient', () => {
     ['an error event', () => ok(OPENING + dict('SELECT') + failed('错误详情') + END), 'provider', /^错误详情$/],
     ['a missing end', () => ok(BODY.replace(END, '')), 'truncated', /ended before/],
     ['an end with no SQL', () => ok(pipelineOf()), 'provider', /no SQL/],
+    ["another node's text alone", () => ok(dict('orders', NODES[0]) + pipelineOf()), 'provider', /no SQL/],
     ['a login page', () => ok('<!doctype html>\n'), 'malformed', /HTML/],
     ['a 500', () => new Response('', { status: 500 }), 'provider', /500/],
     [

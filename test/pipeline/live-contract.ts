@@ -3,9 +3,9 @@ import { NL2SQLClient } from '../../src/nl2sql/index.ts';
 import { startRelay } from '../support/relay.ts';
 import { lacksNl2sqlData, readNl2sql } from '../support/shared.js';
 
-export async function serveCatalog(catalog) {
+export async function serveCatalog(...catalogs) {
   let reply;
-  const { url, mock } = await startRelay({ replies: () => ({ script: [reply] }) }, { catalogs: [catalog] });
+  const { url, mock } = await startRelay({ replies: () => ({ script: [reply] }) }, { catalogs });
   return async (userQuestion, sql = 'SELECT 1') => {
     reply = sql;
     const result = await new NL2SQLClient({ baseUrl: url }).generateSql({ userQuestion, verbose: true });

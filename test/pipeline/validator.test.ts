@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { extractSql } from '../../src/pipeline/sql/extractor.ts';
+import { extract, extractLate } from '../../src/pipeline/sql/reply.ts';
 import { validateSql } from '../../src/pipeline/sql/validator.ts';
 import { lacksNl2sqlData, readQuestions } from '../support/shared.js';
 
@@ -8,6 +8,8 @@ const problemOf = async (sql, dialect?) => (await validateSql(sql, dialect)).pro
 describe.each([undefined, 'sqlite', 'postgresql'])('in the dialect %s', (dialect) => {
   test.each([
     'SELECT 1',
+    'SELECT t.sleep FROM t; --全部',
+    'WITH benchmark(v) AS (SELECT 1) SELECT * FROM benchmark',
     '-- a note\nselect 名称 from 城市 order by 人口 desc limit 1; ',
     "SELECT 'a; DROP TABLE t', \"update\", replace(a, 'x', 'y') FROM deleted_rows",
     "SELECT 'nextval(1)', sleep_hours FROM t -- pg_sleep(1)",
@@ -41,6 +43,9 @@ describe.each([undefined, 'sqlite', 'postgresql'])('in the dialect %s', (dialect
       "SELECT * FROM query_to_xml('delete from t', true, true, '')",
       "SELECT load_extension('x')",
       'SELECT * FROM t WHERE',
+      'SELECT * FROM t WHERE id = $1',
+      'SELECT id，name FROM t',
+      'SELECT (1).pg_sleep',
       '-- only a note',
       '',
       `SELECT ${'('.repeat(40_000)}1${')'.repeat(40_000)}`,
@@ -78,6 +83,7 @@ test("each dialect accepts its own syntax and not the other's, and no dialect ac
 test.skipIf(lacksNl2sqlData)('real queries come whole out of a reply with no fence', () => {
   for (const { sql } of [...readQuestions('spider-dev'), ...readQuestions('chase-dev')]) {
     const lines = sql.trim().replace(/ +(?=(?:from|where|join|order|group) )/gi, '\n');
-    expect(extractSql(`The query:\n${lines}\n\nIt does what you asked.`)).toBe(lines);
+    const reply = `The query:\n${lines}\n\nIt does what you asked.`;
+    expect(extract(reply).sql || extractLate(reply)?.sql).toBe(lines);
   }
 });

@@ -34,7 +34,8 @@ test('reads comments and schemas, and only what its role may read', async () => 
     create schema sales; create table sales.deals (id int primary key, margin int); comment on table sales.deals is '交易';
     comment on column sales.deals.id is '编号';
     create table salaries (id int primary key);
-    create table notes (deal int references sales.deals, salary int references salaries);
+    create type mood as enum ('好', 'bad');
+    create table notes (mood mood, deal int references sales.deals, salary int references salaries);
     create role analyst login; grant usage on schema sales to analyst;
     grant select (id) on sales.deals to analyst; grant select on notes to analyst`);
   const ask = await serveCatalog({ source: url.replace('postgres@', 'analyst@') });
@@ -42,15 +43,19 @@ test('reads comments and schemas, and only what its role may read', async () => 
   expect(success).toBe(true);
   expect(prompt).toContain('CREATE TABLE "sales"."deals" ( -- 交易\n  "id" integer, -- 编号\n');
   expect(prompt).toContain('"deal" integer REFERENCES "sales"."deals" ("id")');
+  expect(prompt).toContain(`"mood" enum('好', 'bad')`);
   expect(prompt).not.toMatch(/margin|salaries/);
 });
 
 test('refuses a function that may write, and survives a restart of the database', async () => {
   const source = await create(
-    "create table t (a int); create function wipe() returns int language sql as 'delete from t returning 1'",
+    "create table t (a int); create function wipe() returns int language sql as 'delete from t returning 1'; create function purge(t) returns int language sql as 'delete from t returning 1'; create schema hr; create function hr.abs(text) returns int language sql as 'select 1'",
   );
   const ask = await serveCatalog({ source });
   expect((await ask('t', 'SELECT wipe()')).error).toMatch(/wipe, which is volatile/);
+  expect((await ask('t', 'SELECT t.purge FROM t')).error).toMatch(/purge, which is volatile/);
+  expect((await ask('t', 'SELECT hr.abs(t.a::text) FROM t')).error).toMatch(/abs, which is volatile/);
+  expect((await ask('t', 'SELECT abs(t.a) FROM t')).success).toBe(true);
   await postgres.stop('SIGINT');
   expect(await ask('t', 'SELECT * FROM t')).toMatchObject({
     success: false,

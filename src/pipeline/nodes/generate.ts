@@ -1,9 +1,11 @@
+import type { Message } from '../../client/relay-types.ts';
 import { NL2SQLNode } from '../../nl2sql/events.ts';
 import type { Dataset, Origin } from '../dataset.ts';
 import { clip, inLanguageOf, MAX_QUOTE_LENGTH, type NodeContext, NodeFailure, type PipelineNode } from '../node.ts';
 import { sqlPrompt } from '../prompts.ts';
 import { DatabaseTrouble } from '../sources/source.ts';
-import { inlineSql, SqlExtractor } from '../sql/extractor.ts';
+import { SqlExtractor } from '../sql/extractor.ts';
+import { doubtAbout, extractLate } from '../sql/reply.ts';
 import { MAX_SQL_LENGTH, validateSql } from '../sql/validator.ts';
 import type { DatasetInfo } from './describe.ts';
 
@@ -25,7 +27,7 @@ export function generateNode(dataset: Dataset): PipelineNode {
       const dialects = origins.map(({ db, dialect }): [string, Origin['dialect']] => [db, dialect]);
 
       const sql = await streamSql(context, sqlPrompt({ question, schema, dialects, notes }));
-      const problem = await findProblem(sql, origins);
+      const problem = await findProblem(sql, origins, dataset);
       if (problem === undefined) return sql;
       throw new NodeFailure(
         inLanguageOf(question, 'The SQL was refused: ', 'SQL 未通过校验：') + clip(problem, MAX_QUOTE_LENGTH),
@@ -34,35 +36,39 @@ export function generateNode(dataset: Dataset): PipelineNode {
   };
 }
 
-async function streamSql({ question, ask, write }: NodeContext, prompt: Parameters<typeof ask>[0]): Promise<string> {
-  const extractor = new SqlExtractor();
-  let sql = '';
+async function streamSql({ question, ask, write }: NodeContext, prompt: Message[]): Promise<string> {
+  const streamed = new SqlExtractor();
   const send = (piece: string): Promise<void> | undefined => {
-    sql += piece;
-    if (sql.length > MAX_SQL_LENGTH)
-      throw new NodeFailure(`The SQL is longer than the limit of ${MAX_SQL_LENGTH} characters`);
-    return write(piece);
+    if (streamed.sql.length <= MAX_SQL_LENGTH) return write(piece);
+    throw new NodeFailure(`The SQL is longer than the limit of ${MAX_SQL_LENGTH} characters`);
   };
-  const reply = await ask(prompt, (piece) => send(extractor.add(piece)));
-  await send(extractor.end());
-  if (sql === '') await send(inlineSql(reply));
-  if (sql === '') {
-    const said = clip(reply, MAX_QUOTE_LENGTH);
+  const reply = await ask(prompt, (piece) => send(streamed.add(piece)));
+  await send(streamed.end());
+  const found = streamed.sql === '' ? extractLate(streamed.head) : streamed;
+  // A model may give its reason in a comment.
+  if (found === undefined || found.sql.replace(/--.*/g, '').trim() === '') {
+    const said = clip(found?.sql ?? reply, MAX_QUOTE_LENGTH);
     throw new NodeFailure(
       inLanguageOf(question, `The model wrote no SQL. ${said}`, `模型没有生成 SQL。${said}`).trim(),
     );
   }
-  const doubt = extractor.doubtAbout(sql);
+  if (found !== streamed) await write(found.sql);
+  const doubt = doubtAbout(found);
   if (doubt !== undefined) throw new NodeFailure(doubt);
-  return sql;
+  return found.sql;
 }
 
-/** The model does not say which database it wrote for, so any that it was shown may accept the query. */
-async function findProblem(sql: string, origins: Origin[]): Promise<string | undefined> {
+/** The model does not say which database it wrote for, so any of those whose tables it names most may accept the query. */
+async function findProblem(sql: string, shown: Origin[], { entries }: Dataset): Promise<string | undefined> {
+  const lowered = sql.toLowerCase();
+  const countOf = (db: Origin): number =>
+    entries.filter(({ origin, table }) => origin === db && lowered.includes(table.name.toLowerCase())).length;
+  // Where it names none, only a live database can tell.
+  const scores = shown.map((origin) => (shown.length > 1 && countOf(origin)) || (origin.live ? 0.5 : 0));
   let first: string | undefined;
-  for (const { dialect, live } of origins) {
+  for (const { dialect, live } of shown.filter((_, index) => scores[index] === Math.max(...scores))) {
     const verdict = await validateSql(sql, dialect);
-    const problem = verdict.problem ?? (await live?.check(sql, verdict.functions).catch(DatabaseTrouble.throw));
+    const problem = verdict.problem ?? (await live?.check(sql, verdict).catch(DatabaseTrouble.throw));
     if (problem === undefined) return undefined;
     first ??= problem;
   }

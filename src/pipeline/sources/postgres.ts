@@ -27,7 +27,11 @@ const SCHEMA = `
     'foreignKeys', keys.list,
     'columns', (
       select coalesce(json_agg(json_build_object(
-        'name', a.attname, 'type', format_type(a.atttypid, a.atttypmod), 'comment', col_description(t.oid, a.attnum),
+        'name', a.attname, 'type', coalesce(
+          (select 'enum(' || string_agg(quote_literal(enumlabel), ', ' order by enumsortorder) || ')'
+            from pg_enum where enumtypid = a.atttypid),
+          format_type(a.atttypid, a.atttypmod)
+        ), 'comment', col_description(t.oid, a.attnum),
         'primaryKey', a.attnum = any (p.conkey)
       ) order by a.attnum), '[]')
       from pg_attribute a left join pg_constraint p on p.conrelid = t.oid and p.contype = 'p'
@@ -39,8 +43,12 @@ const SCHEMA = `
 
 /** Only a volatile function can write. These few are volatile just because their result varies. */
 const MAY_WRITE = `
-  select proname from pg_proc where proname = any ($1) and provolatile = 'v'
-    and not (pronamespace = 'pg_catalog'::regnamespace and proname ~ '^(random.*|clock_timestamp|timeofday|gen_random_uuid|pg_.*_size)$')`;
+  select proname from pg_proc f join pg_namespace n on n.oid = pronamespace
+  where provolatile = 'v' and (
+    nspname || '.' || proname = any ($1) or pg_function_is_visible(f.oid) and (
+      proname = any ($1) or proname = any ($2) and proargtypes[0] in (select reltype from pg_class)
+    )
+  ) and not (nspname = 'pg_catalog' and proname ~ '^(random.*|clock_timestamp|timeofday|gen_random_uuid|pg_.*_size)$')`;
 
 /** These classes of error say that the server failed, and not that the query is wrong. */
 const SERVER_TROUBLE = /^(?:08|53|55|57|58|XX)/;
@@ -66,10 +74,11 @@ export function openPostgresSource(url: string): LiveDatabase {
   return {
     dialect: 'postgresql',
     readSchema: () => readOnly('60s', async (client) => (await client.query(SCHEMA)).rows[0] as DatabaseInput),
-    check: (sql, functions) =>
+    check: (sql, { functions, fields }) =>
       readOnly('5s', async (client) => {
-        const [writer] = (await client.query(MAY_WRITE, [functions])).rows;
-        if (writer) return `it calls ${writer.proname}, which is volatile and so may write`;
+        const [writer] = (await client.query(MAY_WRITE, [functions, fields])).rows;
+        if (writer)
+          return `it calls ${writer.proname}, which is volatile and so may write. If it does not, declare it STABLE.`;
         try {
           // PREPARE neither plans nor runs the query, and the extended protocol takes only one statement.
           await client.query({ text: `prepare tokenwire as ${sql}`, queryMode: 'extended' } as pg.QueryConfig);

@@ -1,12 +1,12 @@
 import type { DatabaseInput, Table } from '../catalog/schema.ts';
-import type { SqlDialect } from '../sql/validator.ts';
+import type { Calls, SqlDialect } from '../sql/validator.ts';
 
 /** A database that the service may read, and never writes. */
 export interface LiveDatabase {
   readonly dialect: SqlDialect;
   readSchema(): Promise<DatabaseInput>;
   /** Prepares a query without running it, and returns the database's complaint if it has one. */
-  check(sql: string, functions: string[]): Promise<string | undefined>;
+  check(sql: string, calls: Calls): Promise<string | undefined>;
   /** Runs a query that the service itself wrote. */
   rows(sql: string): Promise<unknown[][]>;
   close(): Promise<void>;
@@ -19,12 +19,21 @@ export class DatabaseTrouble extends Error {
   };
 }
 
-const PLAIN_NAME =
-  /^(?!(?:order|group|user|table|select|from|to|where|index|case|cast|end|check|default|values|limit|transaction)$)[\p{L}_][\p{L}\d_]*$/iu;
+const PLAIN_NAME = /^[\p{L}_][\p{L}\d_]*$/u;
+const RESERVED: ReadonlySet<string> = new Set(
+  `all and any array as asc between both by case cast check collate column constraint create cross current_date default delete
+  desc distinct do drop else end except exists false fetch for foreign from full grant group having in index inner insert
+  intersect into is join leading left like limit natural not null offset on only or order outer primary references right
+  select set some table then to transaction true union unique update user using values when where window with`.split(
+    /\s+/,
+  ),
+);
 
 /** Where the dialect is unknown, a name is quoted only if it must be: MySQL takes `"name"` for a string. */
 export function sqlName(name: string, dialect: SqlDialect | undefined): string {
-  return dialect === undefined && PLAIN_NAME.test(name) ? name : `"${name.replaceAll('"', '""')}"`;
+  return dialect === undefined && PLAIN_NAME.test(name) && !RESERVED.has(name.toLowerCase())
+    ? name
+    : `"${name.replaceAll('"', '""')}"`;
 }
 
 export function sqlTableName(

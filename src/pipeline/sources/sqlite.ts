@@ -1,5 +1,6 @@
 import Sqlite from 'better-sqlite3';
 import type { DatabaseInput } from '../catalog/schema.ts';
+import { NOT_A_QUERY } from '../sql/validator.ts';
 import type { LiveDatabase } from './source.ts';
 
 type TableInput = DatabaseInput['tables'][number];
@@ -13,13 +14,13 @@ const TABLES = `
     and list.name not like 'sqlite\\_%' escape '\\'
   order by list.name`;
 const COLUMNS = 'select name, type, pk from pragma_table_xinfo(?) where hidden != 1';
-// A key that names no column refers to the primary key, and names may differ in case.
+// A key that names no column refers to the primary key.
 const FOREIGN_KEYS = `
-  select key."from" as "column", coalesce(master.name, key."table") as refTable,
+  select key."from" as "column", key."table" as refTable,
     coalesce(key."to", (select name from pragma_table_info(key."table") where pk = key.seq + 1)) as refColumn
-  from pragma_foreign_key_list(?) key
-  left join sqlite_master master on master.type = 'table' and master.name = key."table" collate nocase`;
-const COMMENTED_LINE = /^[\s,]*(?:"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|([^\s(,]+))(?:'[^'\n]*'|[^'\n])*?--(.*)/;
+  from pragma_foreign_key_list(?) key`;
+const COMMENTED_LINE = /^((?:'[^']*'|[^'])*?)(?:--(.*)|\/\*(.*?)\*\/)/;
+const FIRST_NAME = /^\s*(?:"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|(\S+))/;
 
 /** Opens a file, or the bytes of one. */
 export function openSqliteSource(name: string, file: string | Buffer): LiveDatabase {
@@ -29,7 +30,7 @@ export function openSqliteSource(name: string, file: string | Buffer): LiveDatab
     readSchema: async () => ({ db: name, tables: readTables(connection) }),
     async check(sql: string): Promise<string | undefined> {
       try {
-        return connection.prepare(sql).readonly ? undefined : 'it is not a read-only query';
+        return connection.prepare(sql).readonly ? undefined : NOT_A_QUERY;
       } catch (error) {
         if ((error as { code?: string }).code !== 'SQLITE_ERROR') throw error;
         return (error as Error).message;
@@ -44,15 +45,18 @@ function readTables(connection: Sqlite.Database): TableInput[] {
   const columnsOf = connection.prepare<[string], { name: string; type: string; pk: number }>(COLUMNS);
   const keysOf = connection.prepare<[string], { column: string; refTable: string; refColumn: string }>(FOREIGN_KEYS);
   const tables = connection.prepare<[], { name: string; type: string; sql: string }>(TABLES).all();
+  // A key may spell its table's name in another case.
+  const names = new Map(tables.map(({ name }) => [name.toLowerCase(), name]));
   return tables.flatMap(({ name, type, sql }) => {
     const comments = commentsIn(sql);
     try {
       const columns = columnsOf
         .all(name)
         .map(({ name, type, pk }) => ({ name, type, primaryKey: pk > 0, comment: comments.get(name) }));
-      return [
-        { name, columns, isView: type === 'view', comment: comments.get('CREATE'), foreignKeys: keysOf.all(name) },
-      ];
+      const foreignKeys = keysOf
+        .all(name)
+        .map((key) => ({ ...key, refTable: names.get(key.refTable.toLowerCase()) ?? key.refTable }));
+      return [{ name, columns, isView: type === 'view', comment: comments.get(''), foreignKeys }];
     } catch (error) {
       // A broken view, or a table of an extension that is not loaded, could not be queried either.
       if ((error as { code?: string }).code === 'SQLITE_ERROR') return [];
@@ -61,10 +65,26 @@ function readTables(connection: Sqlite.Database): TableInput[] {
   });
 }
 
-/** SQLite has no comments but those that it keeps in a table's definition. Each is taken for its line's first word. */
+/**
+ * SQLite has no comments but those that it keeps in a table's definition. One describes the last column on its line, or
+ * with none there the next column. The table's own is under the empty name.
+ */
 function commentsIn(definition: string): Map<string, string> {
-  const found = definition.split('\n').map((line) => (line.includes('--') ? COMMENTED_LINE.exec(line) : null));
-  return new Map(
-    found.flatMap((match) => (match ? [[match.slice(1, 5).join(''), (match[5] as string).trim()] as const] : [])),
-  );
+  const comments = new Map<string, string>();
+  let above = '';
+  for (const line of definition.split('\n')) {
+    const [, code = line, dashed, starred] = (/--|\/\*/.test(line) && COMMENTED_LINE.exec(line)) || [];
+    const comment = (dashed ?? starred ?? '').trim();
+    const columns = code
+      .replace(/^CREATE [^(]*\(?/, '')
+      .replace(/'[^']*'|\([^()]*\)/g, '')
+      .split(',');
+    const name = FIRST_NAME.exec(columns.findLast((column) => /[^\s(]/.test(column)) ?? '')
+      ?.slice(1)
+      .join('');
+    if (name !== undefined) comments.set(name, comment || above);
+    else if (code.trim() !== '' && comment !== '') comments.set('', comment);
+    above = code.trim() === '' ? comment : '';
+  }
+  return comments;
 }

@@ -1,156 +1,144 @@
-import { beginsStatement, continues, surelyBeginsStatement, surelyContinues } from './lines.ts';
+import { isProse, isUnfinished, mayBeginStatement, surelyBeginsStatement, surelyContinues } from './lines.ts';
 
-type State = 'prose' | 'other-code' | 'sql' | 'between-lines' | 'done';
+/** Before the SQL, in the first line of a fence, in a block to skip, in the SQL, at a place where it may end, and after it. */
+type State = 'prose' | 'fence-start' | 'skipping' | 'sql' | 'pause' | 'done';
 
-const FENCE = /`{3,}|~{3,}/;
-const SQL_LANGUAGE = /^[ \t]*(?:[a-z]*sql\w*|postgres|hive)(?=\s)/i;
-const TOKEN = /```|~~~|--|\/\*|[^`~\-/'";\n()]+|[\s\S]/y;
-/** These may yet grow into a longer token. */
-const TOKEN_START = /(?:`{1,2}|~{1,2}|[-/])$/y;
-const CLOSERS: Record<string, string> = { "'": "'", '"': '"', '`': '`', '--': '\n', '/*': '*/' };
-/** A line is judged by this much of its start while it is unfinished. */
+const FENCE = /```|~~~/;
+/** A fence with nothing after it but a language and attributes, or with the SQL itself. */
+const OPENING_FENCE = /(?:`{3,9}|~{3,9}) ?([\w-]{0,30}?)(?:(?: \S+=\S+){0,9} {0,9}\r?\n| ?(?=(?:select|with)\s))/i;
+const REASONING = /<(think\w{0,3}|thought|reasoning)>/;
+const END_IN_FENCE = /[`~]{3}/;
+const END_OUTSIDE = /[`~]{3}|<\/|[;\n]/;
+/** This may yet grow into one of the above. */
+const HALF_END = /(?:[`~]{1,2}|<)$/;
+/** An unfinished line is judged by this much of its start. */
 const MAX_LOOKAHEAD = 256;
+/** Each reads all of the SQL again. After so many, the rest of the reply is taken for SQL, and so is refused. */
+const MAX_END_CHECKS = 500;
 
 /**
  * Takes the first SQL out of a model's reply as it arrives, however its pieces are cut. What it has given cannot be
  * taken back, so it holds a line for as long as that may be prose.
  */
 export class SqlExtractor {
-  #isFenced = false;
-  /** What followed the SQL. */
-  #tail = '';
-  #state: State = 'prose';
-  #rest = '';
-  #out = '';
+  /** What came before the SQL, apart from reasoning and other code. */
+  head = '';
+  sql = '';
+  isFenced = false;
+  /** Not yet read. In the end, what followed the SQL. */
+  rest = '';
+  #state: State;
+  #skipUntil = FENCE;
+  #given = '';
   /** Whitespace goes out only once more SQL has followed it. */
   #space = '';
-  #lastCharacter = '';
-  #closer: string | undefined = undefined;
-  #depth = 0;
-  #isInBareFence = false;
+  #lineBreaks = 0;
   #hasSemicolon = false;
-  #isLast = false;
   #awaitsLineEnd = false;
+  #endChecks = 0;
+
+  constructor(startsInSql = false) {
+    this.#state = startsInSql ? 'sql' : 'prose';
+  }
 
   /** Returns the SQL that this piece has made certain. */
   add(piece: string): string {
-    this.#rest += piece;
-    if (this.#awaitsLineEnd && !this.#isLast && !piece.includes('\n')) return '';
+    this.rest += piece;
+    if (this.#awaitsLineEnd && !piece.includes('\n')) return '';
     this.#awaitsLineEnd = false;
-    while (this.#rest !== '' && this.#step());
-    const out = this.#out;
-    this.#out = '';
-    return out;
+    while (this.#state !== 'done' && this.rest !== '' && (this.#state === 'sql' ? this.#readSql() : this.#readLine()));
+    const given = this.#given;
+    this.#given = '';
+    return given;
   }
 
   end(): string {
-    this.#isLast = true;
-    return this.add('');
+    return this.add('\n');
   }
 
-  /** Once the reply has ended: why the SQL that was given may have been only a draft. */
-  doubtAbout(sql: string): string | undefined {
-    if (this.#tail.includes('</think>'))
-      return 'The SQL came from the model\'s reasoning. Set the model\'s thinkTags to "open".';
-    const later =
-      this.#isFenced || !FENCE.test(this.#tail) ? '' : extractSql(this.#tail.slice(this.#tail.search(FENCE)));
-    const words = (text: string): string => text.replace(/[\s;]+/g, '');
-    return later !== '' && words(later) !== words(sql) ? 'The model wrote more than one query' : undefined;
-  }
+  // Both return false when they need more of the reply.
 
-  /** Returns false when it needs more of the reply. */
-  #step(): boolean {
-    if (this.#state === 'sql') return this.#closer === undefined ? this.#readToken() : this.#readQuoted(this.#closer);
-    if (this.#state === 'done') {
-      this.#tail += this.#take(this.#rest.length);
-      return false;
+  #readSql(): boolean {
+    const end = (this.isFenced ? END_IN_FENCE : END_OUTSIDE).exec(this.rest);
+    this.#give(end?.index ?? this.rest.length - (HALF_END.exec(this.rest.slice(-2))?.[0].length ?? 0));
+    if (end === null) return false;
+    const [mark] = end;
+    if (mark.length === 1) {
+      this.#give(1);
+      // A second statement is passed on, so that it is refused and not dropped.
+      this.#hasSemicolon ||= mark === ';' && this.#mayEnd() && !/--.*$/.test(this.sql.slice(-MAX_LOOKAHEAD));
+      if (mark === '\n' || this.#hasSemicolon) this.#state = 'pause';
+      return true;
     }
-    const lineEnd = this.#rest.indexOf('\n');
-    const line = lineEnd === -1 ? this.#rest : this.#rest.slice(0, lineEnd + 1);
-    const start = line.slice(0, MAX_LOOKAHEAD);
+    if (this.rest.length === mark.length) return false;
+    const isClosing = this.#lineBreaks > 0 || this.#mayEnd();
+    if (isClosing) this.#state = 'done';
+    else this.#give(mark.length);
+    return true;
+  }
+
+  #readLine(): boolean {
+    const length = this.rest.indexOf('\n') + 1;
+    const start = this.rest.slice(0, Math.min(length || MAX_LOOKAHEAD, MAX_LOOKAHEAD)).trimStart();
     const isSure =
-      this.#state === 'prose'
-        ? surelyBeginsStatement(start)
-        : this.#state === 'between-lines' && !this.#hasSemicolon && surelyContinues(start);
+      this.#state === 'pause'
+        ? !this.#hasSemicolon && surelyContinues(start)
+        : this.#state !== 'skipping' && surelyBeginsStatement(start);
     if (isSure) {
-      this.#begin(this.#isInBareFence);
-    } else if (lineEnd === -1 && !this.#isLast) {
-      this.#awaitsLineEnd = line.length >= MAX_LOOKAHEAD;
+      this.#beginSql(this.#state === 'fence-start');
+    } else if (length === 0) {
+      this.#awaitsLineEnd = this.rest.length >= MAX_LOOKAHEAD;
       return false;
-    } else if (this.#state === 'between-lines') {
-      this.#readNextLine(line);
+    } else if (this.#state === 'pause') {
+      this.#readAfterPause(this.rest.slice(0, length));
     } else {
-      this.#readProse(line);
+      this.#readBeforeSql(this.rest.slice(0, length));
     }
     return true;
   }
 
-  #readProse(line: string): void {
-    const fence = FENCE.exec(line);
-    if (this.#state === 'prose' && beginsStatement(fence ? line.slice(0, fence.index) : line)) {
-      this.#begin(this.#isInBareFence);
-    } else if (fence === null) {
-      // A fence that names no language is judged by its first line.
-      if (this.#isInBareFence && line.trim() !== '') this.#state = 'other-code';
-      this.#take(line.length);
-    } else if (this.#state === 'other-code' || this.#isInBareFence) {
-      [this.#state, this.#isInBareFence] = ['prose', false];
-      this.#take(line.length);
+  #readBeforeSql(line: string): void {
+    if (this.#state === 'skipping') {
+      const end = this.#skipUntil.exec(line);
+      if (end) this.#state = 'prose';
+      this.#take(end ? end.index + end[0].length : line.length);
+    } else if (this.#state === 'fence-start') {
+      // A fence that does not say "sql" is judged by its first line.
+      if (line.trim() === '') this.#take(line.length);
+      else if (mayBeginStatement(line.trimStart())) this.#beginSql(true);
+      else [this.#state, this.#skipUntil] = ['skipping', FENCE];
     } else {
-      const info = line.slice(this.#take(fence.index + fence[0].length).length);
-      const language = SQL_LANGUAGE.exec(info)?.[0];
-      this.#isInBareFence = language === undefined;
-      if (language === undefined) return;
-      this.#take(language.length);
-      this.#begin(true);
+      const opening = REASONING.exec(line) ?? OPENING_FENCE.exec(line);
+      this.head += this.#take(opening?.index ?? line.length);
+      if (opening === null) return;
+      const [marker, name = ''] = opening;
+      this.#take(marker.length);
+      if (marker.startsWith('<')) [this.#state, this.#skipUntil] = ['skipping', new RegExp(`</${name}>`)];
+      else if (/sql|postgres/i.test(name)) this.#beginSql(true);
+      else this.#state = 'fence-start';
     }
   }
 
-  #readNextLine(line: string): void {
-    const followsBlankLine = /\n\s*\n/.test(this.#space);
-    if (line.trim() === '') this.#give(line.length);
-    else if (FENCE.test(line.trimStart().slice(0, 3))) this.#state = 'done';
-    else
-      this.#state = (this.#hasSemicolon ? beginsStatement(line) : continues(line, followsBlankLine)) ? 'sql' : 'done';
+  #readAfterPause(line: string): void {
+    const text = line.trimStart();
+    if (text === '') this.#give(line.length);
+    else if (this.#hasSemicolon) this.#state = mayBeginStatement(text) ? 'sql' : 'done';
+    else if (FENCE.test(text.slice(0, 3))) this.#state = 'done';
+    else this.#state = isProse(text, this.#lineBreaks > 1) && this.#mayEnd() ? 'done' : 'sql';
   }
 
-  #begin(isFenced: boolean): void {
-    this.#isFenced ||= isFenced;
+  #mayEnd(): boolean {
+    return ++this.#endChecks <= MAX_END_CHECKS && !isUnfinished(this.sql);
+  }
+
+  #beginSql(isFenced: boolean): void {
+    this.isFenced ||= isFenced;
     this.#state = 'sql';
   }
 
-  #readToken(): boolean {
-    TOKEN.lastIndex = TOKEN_START.lastIndex = 0;
-    if (!this.#isLast && TOKEN_START.test(this.#rest)) return false;
-    const token = TOKEN.exec(this.#rest)?.[0] ?? '';
-    if (token === '```' || token === '~~~') {
-      this.#state = 'done';
-      return true;
-    }
-    this.#give(token.length);
-    this.#closer = Object.hasOwn(CLOSERS, token) ? CLOSERS[token] : undefined;
-    if (token === '(' || token === ')') this.#depth += token === '(' ? 1 : -1;
-    // A second statement is passed on, so that it is refused and not dropped.
-    this.#hasSemicolon ||= token === ';';
-    const mayEnd = token === ';' || (token === '\n' && this.#depth <= 0 && this.#lastCharacter !== ',');
-    if (mayEnd && !this.#isFenced) this.#state = 'between-lines';
-    return true;
-  }
-
-  #readQuoted(closer: string): boolean {
-    const end = this.#rest.indexOf(closer);
-    if (end === -1) {
-      this.#give(this.#rest.length - (this.#isLast ? 0 : closer.length - 1));
-      return false;
-    }
-    this.#give(closer === '\n' ? end : end + closer.length);
-    this.#closer = undefined;
-    return true;
-  }
-
   #take(length: number): string {
-    const taken = this.#rest.slice(0, length);
-    this.#rest = this.#rest.slice(length);
+    const taken = this.rest.slice(0, length);
+    this.rest = this.rest.slice(length);
     return taken;
   }
 
@@ -158,23 +146,13 @@ export class SqlExtractor {
     const text = this.#take(length);
     const solid = text.trimEnd();
     if (solid !== '') {
-      this.#out += this.#lastCharacter === '' ? solid.trimStart() : this.#space + solid;
-      this.#lastCharacter = solid.slice(-1);
-      this.#space = '';
+      const piece = this.sql === '' ? solid.trimStart() : this.#space + solid;
+      this.sql += piece;
+      this.#given += piece;
+      [this.#space, this.#lineBreaks] = ['', 0];
     }
-    this.#space += text.slice(solid.length);
+    const space = text.slice(solid.length);
+    this.#space += space;
+    if (space.includes('\n')) this.#lineBreaks++;
   }
-}
-
-/** SQL that ends a reply in the middle of a line, as in "The query is: SELECT …". Known only once it has ended. */
-export function inlineSql(reply: string): string {
-  const start = /(?:^|[:：*])\s{0,8}(`?)(?=(?:select|with)\s)/i.exec(reply.trimStart());
-  if (start === null) return '';
-  const rest = start.input.slice(start.index + start[0].length);
-  return extractSql(start[1] ? (rest.split('`')[0] as string) : rest);
-}
-
-export function extractSql(reply: string): string {
-  const extractor = new SqlExtractor();
-  return extractor.add(reply) + extractor.end();
 }

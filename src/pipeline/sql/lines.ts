@@ -1,51 +1,51 @@
-// Tells a line of SQL from a line of prose, in a model's reply that has no code fence.
+// Tells a line of SQL from a line of prose, where no code fence does. Each function takes a line with no indent.
 
-const VERBS =
-  'select|with|values|insert|update|delete|replace|merge|create|alter|drop|truncate|grant|revoke|pragma|attach|vacuum|copy|call|explain|begin|commit|set';
-const CLAUSES =
-  'select|from|where|join|inner|left|right|full|cross|on|and|or|group|order|having|limit|offset|union|intersect|except|case|when|then|else|end';
+const WRITE =
+  /^(?:(?:insert|replace|merge) into|delete from|update \S+(?: set\b|\s*$)|(?:create|alter|drop) (?:table|view|index|schema|database|function|temp|unique|or replace|materialized)|truncate table)/i;
+const VERB =
+  /^[( ]*(?:select|with|values|insert|update|delete|replace|merge|create|alter|drop|truncate|grant|revoke|pragma|attach|vacuum|copy|call|explain|begin|commit|set)\b/i;
+const CLAUSE =
+  /^(?:select|from|where|join|inner|left|right|full|cross|on|using|and|or|not|in|as|between|like|group|order|asc|desc|nulls|having|window|limit|offset|fetch|union|intersect|except|case|when|then|else|end)\s/i;
+/** A sentence may begin with these words too, but it does not go on like this. */
+const SELECT =
+  /^\(*(?:SELECT|select)(?:\s*\n| +(?:(?:distinct|DISTINCT) +)?(?:[*(]|[^\s(,]+(?:[(,]| +(?:as|AS|from|FROM)\s)|[\w."]+\s*\n))/;
+const WITH = /^with(?:\s*\n| (?:recursive )?[^\s(]+ ?(?:\([^)]*\))? ?as\s*[(\n])/i;
 
-/** Prose capitalises its first word, and SQL writes it all in one case. */
-const inOneCase = (words: string): string => `(?:${words}|${words.toUpperCase()})`;
-
-const STATEMENT = new RegExp(`^\\s*(?:--[^-]|/\\*|[(\\s]*(?:${VERBS})\\b)`, 'i');
-const SURE_STATEMENT = new RegExp(
-  `^\\s*(?:${inOneCase('select')}\\s+(?:(?:distinct|DISTINCT)\\s+)?(?:[*(]|[^\\s(,]+(?:[(,]|\\s+(?:as|AS|from|FROM)\\s))` +
-    `|${inOneCase('with')}\\s+(?:\\S+\\s+){1,2}${inOneCase('as')}\\s*\\()`,
-);
-const SURE_CLAUSE = new RegExp(`^(?:[ \\t]+[^\\s*-]|[(),]|${inOneCase(CLAUSES)}\\s)`);
-
-const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|--.*|\/\*.*/g;
-const PROSE =
-  /[，。：！？；]|[.:!?]\s*$|^\s*(?:\*\*|#+ |> |\d+\. |[A-Z][a-z]+:)|^\s*(?!Select\b.*\b[fF]rom\b)[A-Z][a-z]+(?:'[a-z]+)?,?(?: [a-z]+){2}/;
+const QUOTED_OR_COMMENT = /'[^']*'|"[^"]*"|`[^`]*`|--.*|\/\*[\s\S]*?(?:\*\/|$)/g;
+const PUNCTUATED = /[，。：！？；]|(?:\D\.|[:!?])\s*$/;
+const WORDY = /^(?:\*\*|[A-Z][a-z]+:|[A-Z][a-z]+(?:'[a-z]+)?,?(?: [a-z]+){2})/;
 /** After a blank line, less is needed. */
-const PARAGRAPH = /^(?:[-*] |[A-Z][a-z]|[^\0-\x7f])/;
+const PARAGRAPH = /^(?:[-*#>]+\s|\d+\. |[A-Z][a-z]|[^\0-\x7f])/;
 
-/** Whether the start of a line leaves no doubt that a statement begins with it. */
+/** The start of the line is enough for this. */
 export function surelyBeginsStatement(start: string): boolean {
-  return SURE_STATEMENT.test(start);
+  return SELECT.test(start) || WITH.test(start) || WRITE.test(start);
 }
 
-export function beginsStatement(line: string): boolean {
-  return STATEMENT.test(line) && (surelyBeginsStatement(line) || !isProse(line));
-}
-
-/** Whether the start of a line leaves no doubt that it belongs to the statement above. */
+/** The start of the line is enough for this too. Prose capitalises its first word. */
 export function surelyContinues(start: string): boolean {
-  return SURE_CLAUSE.test(start);
+  return /^[(),]/.test(start) || (CLAUSE.test(start) && !/^[A-Z][a-z]/.test(start));
 }
 
-export function continues(line: string, followsBlankLine: boolean): boolean {
-  if (/^\s*(?:---+|\*\*\*+)\s*$/.test(line)) return false;
+export function mayBeginStatement(line: string): boolean {
+  return /^(?:--[^-]|\/\*)/.test(line) || (VERB.test(line) && !PUNCTUATED.test(withoutQuoted(line)));
+}
+
+export function isProse(line: string, followsBlankLine: boolean): boolean {
+  const bare = withoutQuoted(line);
+  if (line.startsWith('---')) return /^-+\s*$/.test(line);
   // To drop a clause would give a query that runs, and is wrong.
-  if (new RegExp(`^\\s*(?:${CLAUSES})\\s`, 'i').test(line)) return !/[，。：]|[.:]\s*$/.test(withoutQuoted(line));
-  return !isProse(line) && !(followsBlankLine && PARAGRAPH.test(line));
+  if (CLAUSE.test(line)) return PUNCTUATED.test(bare) && !/[=<>]/.test(bare);
+  return PUNCTUATED.test(bare) || WORDY.test(bare) || (followsBlankLine && PARAGRAPH.test(bare));
 }
 
-function isProse(line: string): boolean {
-  return PROSE.test(withoutQuoted(line));
+/** Whether the SQL so far stops where a statement cannot: in a string, a comment, brackets or a list. */
+export function isUnfinished(sql: string): boolean {
+  const bare = withoutQuoted(`${sql}\0`);
+  const isInComment = !bare.endsWith('\0') && !/--.*$/.test(sql.slice(sql.lastIndexOf('\n') + 1));
+  return isInComment || /['"`]|,\s*\0$/.test(bare) || bare.split('(').length > bare.split(')').length;
 }
 
-function withoutQuoted(line: string): string {
-  return line.replace(QUOTED_OR_COMMENT, 'x');
+export function withoutQuoted(sql: string): string {
+  return sql.replace(QUOTED_OR_COMMENT, ' x');
 }

@@ -1,37 +1,52 @@
 import { asArray, asObject, asString, isObject, type JsonObject } from '../../dialects/engine/json.ts';
+import { withoutQuoted } from './lines.ts';
 
 export const SQL_DIALECTS = ['sqlite', 'postgresql'] as const;
 export type SqlDialect = (typeof SQL_DIALECTS)[number];
 
 export const MAX_SQL_LENGTH = 100_000;
 
-/** Why the SQL is refused, or else what it calls, as far as its dialect's parser tells. */
-export type Verdict = { problem: string; isSyntax?: true } | { problem?: undefined; functions: string[] };
+/** What a query calls, as far as its dialect's parser tells. */
+export interface Calls {
+  /** With their schema, where one is written. */
+  functions: string[];
+  /** The last names of `a.b`, which PostgreSQL takes for `b(a)` if there is no such column. */
+  fields: string[];
+}
 
+export type Verdict = { problem: string; isSyntax?: true } | ({ problem?: undefined } & Calls);
+
+export const NOT_A_QUERY = 'it is not a read-only query';
 const NOT_ONE = 'it is more than one statement';
-const NOT_A_QUERY = 'it is not a read-only query';
 
-/** Built-in and common functions that write, lock, signal or read the server's files, although a SELECT calls them. */
-const EFFECTFUL =
-  'nextval|setval|set_config|setseed|txid_current|lo_\\w+|lowrite|dblink\\w*|(?:query|cursor)_to_xml\\w*|ts_stat|ts_rewrite|' +
-  'pg_(?:sleep|terminate|cancel|reload|rotate|read|ls|file|stat_file|stat_reset|stat_statements_reset|(?:try_)?advisory|notify|create|drop|copy|import|switch|promote|backup|logical|replication|wal_replay|log_)\\w*|' +
-  'load_extension|load_file|readfile|writefile|fts3_tokenizer|sleep|benchmark|get_lock';
-const EFFECTFUL_NAME = new RegExp(`^(?:${EFFECTFUL})$`, 'i');
+// Functions that write, lock, signal or read the server's files, although a SELECT calls them.
+const EFFECTFUL_IN_POSTGRES =
+  /^(?:nextval|setval|set_config|setseed|txid_current|lo_(?:creat|create|import|export|unlink|put|from_bytea|truncate\w*)|lowrite|dblink\w*|(?:query|cursor)_to_xml\w*|ts_stat|ts_rewrite|pg_(?:sleep|terminate|cancel|reload|rotate|read|ls|file|stat_file|stat_reset|stat_statements_reset|(?:try_)?advisory|notify|create|drop|copy|import|switch|promote|backup|logical|replication|wal_replay|log_)\w*)$/i;
+const EFFECTFUL_ELSEWHERE =
+  /^(?:load_extension|load_file|readfile|writefile|fts3_tokenizer|sleep|benchmark|get_lock)$/i;
 
 /** Checks that the text is one read-only query, with the database's own parser. With no dialect, either may accept it. */
 export async function validateSql(sql: string, dialect?: SqlDialect): Promise<Verdict> {
   if (sql.length > MAX_SQL_LENGTH) return { problem: `it is longer than the limit of ${MAX_SQL_LENGTH} characters` };
   // Both parsers stop at one, and would pass whatever follows it.
   if (sql.includes('\0')) return { problem: 'it holds a NUL character' };
+  // Both take these for letters of a name.
+  if (/，|\s（/.test(withoutQuoted(sql))) return { problem: 'it has a full-width comma or bracket outside quotes' };
   const verdict = await (dialect === 'sqlite' ? bySqlite(sql) : dialect ? byPostgres(sql) : byEither(sql));
-  const effectful = verdict.problem === undefined && verdict.functions.find((name) => EFFECTFUL_NAME.test(name));
+  if (verdict.problem !== undefined) return verdict;
+  const called = verdict.functions.map((name) => name.slice(name.lastIndexOf('.') + 1));
+  const effectful =
+    [...called, ...verdict.fields].find((name) => EFFECTFUL_IN_POSTGRES.test(name)) ??
+    called.find((name) => EFFECTFUL_ELSEWHERE.test(name));
   return effectful ? { problem: `it calls ${effectful}, which is not read-only` } : verdict;
 }
 
 async function byEither(sql: string): Promise<Verdict> {
   // Databases disagree on where these quotes and comments end, so one may see a statement where another sees text.
-  const mayHideStatement = /;\s*[^\s;]/.test(sql) && /[\\$[`]|\/\*|--\S/.test(sql);
-  if (mayHideStatement || /\/\*M?!/.test(sql)) return { problem: 'some databases would read it as more than a query' };
+  const body = sql.replace(/;[ \t]{0,40}(?:--[^\n\r;]*|\/\*[^;*!]*\*\/)$/, '');
+  if ((/;\s*[^\s;]/.test(body) && /[\\$[`]|\/\*|--\S/.test(body)) || /\/\*M?!/.test(sql)) {
+    return { problem: "some databases would read it as more than a query. Set the catalog's dialect." };
+  }
   const verdict = await byPostgres(sql);
   return 'isSyntax' in verdict ? bySqlite(sql) : verdict;
 }
@@ -47,19 +62,30 @@ async function byPostgres(sql: string): Promise<Verdict> {
   if (statements.length > 1) return { problem: NOT_ONE };
   if (statements[0]?.SelectStmt === undefined) return { problem: NOT_A_QUERY };
 
-  const functions: string[] = [];
+  const calls: Calls = { functions: [], fields: [] };
   // A loop, because a long chain of operators nests deeper than the stack allows.
   for (const pending: unknown[] = statements; pending.length > 0; ) {
     for (const [kind, value] of Object.entries(pending.pop() as object)) {
       if (/^(?:(?!Select)\w+Stmt|intoClause|lockingClause)$/.test(kind)) return { problem: NOT_A_QUERY };
-      if (kind === 'funcname') functions.push(asString(asObject(asObject(asArray(value).at(-1)).String).sval));
+      if (kind === 'ParamRef') return { problem: 'it has a placeholder where a value belongs' };
+      if (kind === 'funcname') calls.functions.push(namesIn(value).slice(-2).join('.'));
+      if (kind === 'fields' || kind === 'indirection')
+        calls.fields.push(...namesIn(value).slice(kind === 'fields' ? 1 : 0));
       if (isObject(value) || Array.isArray(value)) pending.push(value);
     }
   }
-  return { functions };
+  return calls;
 }
 
+function namesIn(list: unknown): string[] {
+  return asArray(list).map((item) => asString(asObject(asObject(item).String).sval));
+}
+
+/** Strings and comments, and the names in quotes. */
 const SQLITE_NOISE = /'[^']*'|--.*|\/\*[\s\S]*?(?:\*\/|$)|"([^"]*)"|`([^`]*)`|\[([^\]]*)\]/g;
+
+/** Not a name that WITH gives columns. */
+const CALL = /\b(\w+)\s*\((?![^()]*\)\s*as\s*\()/gi;
 
 async function bySqlite(sql: string): Promise<Verdict> {
   const { default: Sqlite } = await import('better-sqlite3');
@@ -78,5 +104,5 @@ async function bySqlite(sql: string): Promise<Verdict> {
   } finally {
     empty.close();
   }
-  return { functions: [...bare.matchAll(/\b(\w+)\s*\(/g)].map(([, name]) => name as string) };
+  return { functions: [...bare.matchAll(CALL)].map(([, name]) => name as string), fields: [] };
 }
