@@ -1,5 +1,6 @@
 export type { AnswerStream } from './client/answer-stream.ts';
 export type { ByteSource } from './client/body-feed.ts';
+export { type CaptureOptions, type CaptureReport, decodeCapture } from './client/capture.ts';
 export { type FetchSseOptions, fetchSse } from './client/fetch-sse.ts';
 export {
   type DialogRecord,
@@ -24,7 +25,7 @@ export type { ReadOptions } from './client/response-reader.ts';
 export type { RunStream } from './client/run-feed.ts';
 export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/sse-response.ts';
 export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './dialects/decoder.ts';
-export type { DialectName } from './dialects/registry.ts';
+export { DIALECT_NAMES, type DialectName } from './dialects/registry.ts';
 export type { Answer } from './events/answer.ts';
 export type {
   AnswerEvent,
