@@ -9,6 +9,7 @@ import { mountRuns } from './doors/runs.ts';
 import { mountSessions } from './doors/sessions.ts';
 import { expectedError, HttpError, unexpectedError } from './http-error.ts';
 import { checkSource, setCorsHeaders } from './origins.ts';
+import { mountPage } from './page.ts';
 import type { Telemetry } from './telemetry.ts';
 import { traceOf } from './trace.ts';
 
@@ -41,6 +42,7 @@ export function createApp(services: Services, telemetry: Telemetry): App {
   app.get('/metrics', async (c) =>
     c.text(await telemetry.metrics(relay.load), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
   );
+  mountPage(app);
   for (const mount of [mountRuns, mountSessions, mountChatFrames, mountOpenai, mountAiSdk, mountNl2sql])
     mount(app, services);
 
