@@ -103,19 +103,23 @@ test.each([
   ['code block', '```\n', 'let x = 1;\n'],
   ['paragraph', '', '这是一个很长的句子。'],
   ['nested list', '- top\n', '  - an item\n'],
-])('a token redraws only the end of one huge %s', async (_, opening, unit) => {
+])('a token parses only the end of one huge %s, and keeps the selection', async (_, opening, unit) => {
   const model = puppet();
   const page = await openPage((await startRelay({}, { models: { main: model.produce } })).url);
   await ask(page, 'Go');
   await model.say(`${opening}${unit.repeat(2000)}  first`);
   await page.getByText('first').waitFor();
-  await page.locator('.answer').evaluate((answer) => {
-    window.drawn = 0;
-    new MutationObserver((changes) => {
-      for (const node of changes.flatMap(({ addedNodes }) => [...addedNodes])) window.drawn += node.textContent.length;
-    }).observe(answer, { childList: true, subtree: true });
+  await page.evaluate(() => {
+    window.find('first', false, false, true);
+    window.parsed = 0;
+    const { parseFromString } = DOMParser.prototype;
+    DOMParser.prototype.parseFromString = function (html, type) {
+      window.parsed += String(html).length;
+      return parseFromString.call(this, html, type);
+    };
   });
   await model.say(' second');
   await page.getByText('second').waitFor();
-  expect(await page.evaluate(() => window.drawn)).toSatisfy((drawn) => drawn > 0 && drawn < 5000);
+  expect(await page.evaluate(() => window.parsed)).toSatisfy((length) => length > 0 && length < 8000);
+  expect(await page.evaluate(() => String(getSelection()))).toBe('first');
 });

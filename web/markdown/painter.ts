@@ -1,4 +1,5 @@
 import { elementsOf } from './elements.ts';
+import { patchChildren } from './patch.ts';
 import { cutSection, MAX_SECTION_LENGTH } from './sections.ts';
 import { htmlOfBlocks } from './syntax.ts';
 
@@ -7,7 +8,7 @@ const SECTIONS_PER_FRAME = 2;
 
 interface Block {
   html: string;
-  nodes: ChildNode[];
+  nodeCount: number;
 }
 
 /** Draws a growing text into an element. Only its last section is ever drawn again. */
@@ -60,16 +61,18 @@ export class Painter {
     }
   }
 
-  /** Blocks that have not changed stay as they are, and so does a selection in them. */
+  /** Only the blocks from the first one that changed are sanitised again. */
   #draw(source: string): void {
     const wanted = htmlOfBlocks(source);
     const firstChange = this.#blocks.findIndex(({ html }, index) => html !== wanted[index]);
-    const stale = firstChange === -1 ? [] : this.#blocks.splice(firstChange);
-    for (const node of stale.flatMap(({ nodes }) => nodes)) node.remove();
+    if (firstChange !== -1) this.#blocks.length = firstChange;
+    const keptNodes = this.#blocks.reduce((sum, { nodeCount }) => sum + nodeCount, 0);
+    const fresh: ChildNode[] = [];
     for (const html of wanted.slice(this.#blocks.length)) {
-      const nodes = html === '' ? [] : [...elementsOf(html, this.#copyLabel).childNodes];
-      this.#section.append(...nodes);
-      this.#blocks.push({ html, nodes });
+      const nodes = html === '' ? [] : elementsOf(html, this.#copyLabel).childNodes;
+      this.#blocks.push({ html, nodeCount: nodes.length });
+      fresh.push(...nodes);
     }
+    patchChildren(this.#section, fresh, keptNodes);
   }
 }
