@@ -15,6 +15,9 @@ interface Flags {
   stats?: boolean;
 }
 
+/** Just below the longest string, which a call's arguments must fit. */
+const MAX_ANSWER_SIZE = 500_000_000;
+
 export function defineParse(program: Command): void {
   program
     .command('parse')
@@ -61,7 +64,9 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
   }
 
   const thinkTags = flags.thinkTags === 'open' ? 'open' : flags.thinkTags === 'true';
-  const report = await decodeCapture(paced(), { dialect: flags.dialect, base64: flags.base64, thinkTags, onEvent });
+  const keepsAnswer = Boolean(flags.json || flags.stats);
+  const options = { dialect: flags.dialect, base64: flags.base64, thinkTags, onEvent, keepsAnswer } as const;
+  const report = await decodeCapture(paced(), { ...options, maxAnswerSize: MAX_ANSWER_SIZE });
   await flush();
   await printer.end();
 

@@ -8,6 +8,8 @@ import { ResponseReader } from './response-reader.ts';
 export interface CaptureOptions extends DecodeOptions {
   /** `line` is the line of the capture that held the event, from 1. */
   onEvent?: (event: StreamEvent, line: number | undefined) => void;
+  /** False leaves the text and the calls out of `answer`, so that memory stays flat. */
+  keepsAnswer?: boolean;
 }
 
 export interface CaptureReport {
@@ -31,7 +33,7 @@ const GZIP_MAGIC = 0x1f;
  */
 export async function decodeCapture(
   source: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  { onEvent, ...options }: CaptureOptions = {},
+  { onEvent, keepsAnswer = true, ...options }: CaptureOptions = {},
 ): Promise<CaptureReport> {
   const chunks = (async function* () {
     yield* source;
@@ -40,11 +42,12 @@ export async function decodeCapture(
     const { head, headLines, body } = await splitCapture(chunks);
     const inCapture = (line: number | undefined): number | undefined => line && line + headLines;
     let error: StreamError | undefined;
-    const reader: ResponseReader = new ResponseReader(options, (event) => {
+    const take = (event: StreamEvent): void => {
       if (event.type !== 'error') return onEvent?.(event, inCapture(reader.decoder.line));
       error = new StreamError({ ...event.error.toJSON(), line: inCapture(event.error.line) }, event.error.partial);
       onEvent?.({ type: 'error', error }, error.line);
-    });
+    };
+    const reader = new ResponseReader(options, take, { forgets: !keepsAnswer });
     reader.head(head);
     const bytes = await feed(reader, body);
     return { dialect: reader.decoder.dialect, status: head.status, bytes, answer: reader.decoder.answer(), error };

@@ -2,7 +2,7 @@ import { type Failure, StreamError } from '../events/stream-error.ts';
 import { EventTooLargeError } from '../sse/limit.ts';
 import { createSseParser, type SseEvent } from '../sse/parser.ts';
 import { abortFailure, onAbort, sleep } from './abort.ts';
-import { connectionFailure, headOf, httpFailure, MAX_ERROR_BODY } from './http-failure.ts';
+import { connectionFailure, ErrorBody, headOf } from './http-failure.ts';
 import { type PreparedRequest, prepareRequest, type RequestOptions } from './request.ts';
 import { redact, secretsOf } from './secrets.ts';
 import { Watchdog } from './watchdog.ts';
@@ -83,7 +83,7 @@ async function* connect(
     const response = await request.send(connection.signal);
     body = response.body?.getReader();
     if (response.status === 204) return 'no-content';
-    if (!response.ok) return httpFailure(headOf(response), await readErrorBody(body));
+    if (!response.ok) return await failureOf(response, body);
     if (!body || !/^text\/event-stream\s*(?:;|$)/i.test(response.headers.get('content-type') ?? '')) {
       return { code: 'malformed', message: 'The response is not text/event-stream', status: response.status };
     }
@@ -118,13 +118,14 @@ function setLastEventId(headers: Headers, id: string): void {
     );
 }
 
-async function readErrorBody(body: ReadableStreamDefaultReader<Uint8Array> | undefined): Promise<string> {
-  const utf8 = new TextDecoder();
-  let text = '';
-  while (body && text.length <= MAX_ERROR_BODY) {
-    const { value } = await body.read().catch(() => ({ value: undefined }));
-    if (value === undefined) break;
-    text += utf8.decode(value, { stream: true });
+async function failureOf(
+  response: Response,
+  body: ReadableStreamDefaultReader<Uint8Array> | undefined,
+): Promise<Failure> {
+  const errorBody = new ErrorBody(headOf(response));
+  for (;;) {
+    // The status says more than what then happens to its body.
+    const read = await body?.read().catch(() => undefined);
+    if (read?.value === undefined || !errorBody.add(read.value)) return errorBody.failure;
   }
-  return text;
 }

@@ -8,7 +8,7 @@ export interface ResponseHead {
 }
 
 /** An error body is read this far and no further. */
-export const MAX_ERROR_BODY: number = 64 * 1024;
+const MAX_ERROR_BODY = 64 * 1024;
 
 const MAX_PLAIN_MESSAGE = 300;
 
@@ -18,6 +18,27 @@ export function headOf(response: Response): ResponseHead {
 
 export function requestIdOf(head: ResponseHead): string | undefined {
   return head.header('x-request-id') || head.header('request-id') || undefined;
+}
+
+/** Gathers the body of a response whose status is not 2xx. */
+export class ErrorBody {
+  readonly #head: ResponseHead;
+  readonly #utf8 = new TextDecoder();
+  #text = '';
+
+  constructor(head: ResponseHead) {
+    this.#head = head;
+  }
+
+  /** False once it has enough. */
+  add(chunk: Uint8Array | string): boolean {
+    this.#text += typeof chunk === 'string' ? chunk : this.#utf8.decode(chunk, { stream: true });
+    return this.#text.length <= MAX_ERROR_BODY;
+  }
+
+  get failure(): Failure {
+    return httpFailure(this.#head, this.#text);
+  }
 }
 
 /** Describes a response whose status is not 2xx. */

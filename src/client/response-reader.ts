@@ -2,7 +2,7 @@ import { type DecodeOptions, type Internals, StreamDecoder } from '../dialects/d
 import { isTerminal, type StreamEvent } from '../events/events.ts';
 import type { Failure } from '../events/stream-error.ts';
 import { abortFailure, onAbort } from './abort.ts';
-import { connectionFailure, httpFailure, MAX_ERROR_BODY, type ResponseHead, requestIdOf } from './http-failure.ts';
+import { connectionFailure, ErrorBody, type ResponseHead, requestIdOf } from './http-failure.ts';
 import { redact } from './secrets.ts';
 import { type Timeouts, Watchdog } from './watchdog.ts';
 
@@ -27,7 +27,7 @@ export class ResponseReader {
   readonly #watchdog: Watchdog;
   #unsubscribe: (() => void) | undefined = undefined;
   #head: ResponseHead | undefined = undefined;
-  #errorBody: { text: string; utf8: TextDecoder } | undefined = undefined;
+  #errorBody: ErrorBody | undefined = undefined;
   #hasProgressed = true;
 
   constructor(
@@ -63,22 +63,17 @@ export class ResponseReader {
   head(head: ResponseHead): void {
     this.#watchdog.rest();
     this.#head = head;
-    if (head.status < 200 || head.status > 299) this.#errorBody = { text: '', utf8: new TextDecoder() };
+    if (head.status < 200 || head.status > 299) this.#errorBody = new ErrorBody(head);
   }
 
   body(chunk: Uint8Array | string): void {
     this.#watchdog.rest();
-    const errorBody = this.#errorBody;
-    if (errorBody === undefined) {
-      this.decoder.feed(chunk);
-      return;
-    }
-    errorBody.text += typeof chunk === 'string' ? chunk : errorBody.utf8.decode(chunk, { stream: true });
-    if (errorBody.text.length > MAX_ERROR_BODY) this.end();
+    if (this.#errorBody === undefined) this.decoder.feed(chunk);
+    else if (!this.#errorBody.add(chunk)) this.end();
   }
 
   end(): void {
-    if (this.#head && this.#errorBody) this.decoder.fail(httpFailure(this.#head, this.#errorBody.text));
+    if (this.#errorBody) this.decoder.fail(this.#errorBody.failure);
     else this.decoder.end();
   }
 

@@ -8,6 +8,7 @@ const problemOf = async (sql, dialect?) => (await validateSql(sql, dialect)).pro
 describe.each([undefined, 'sqlite', 'postgresql'])('in the dialect %s', (dialect) => {
   test.each([
     'SELECT 1',
+    'SELECT a FROM sales.orders',
     'SELECT t.sleep FROM t; --全部',
     'WITH benchmark(v) AS (SELECT 1) SELECT * FROM benchmark',
     '-- a note\nselect 名称 from 城市 order by 人口 desc limit 1; ',

@@ -93,7 +93,7 @@ async function bySqlite(sql: string): Promise<Verdict> {
   const empty = new Sqlite(':memory:');
   try {
     // The grammar allows a view nothing but a SELECT, and its names are not looked up until it is used.
-    empty.prepare(`create view query as ${sql}`);
+    empty.prepare(`create temp view query as ${sql}`);
   } catch (error) {
     if (error instanceof RangeError) return { problem: NOT_ONE };
     const { message } = error as Error;
