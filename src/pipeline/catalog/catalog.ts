@@ -1,7 +1,10 @@
 import { parseDatabases, parseGlossary, parseLimit, parseQuestion } from './input.ts';
 import { Phrases } from './phrases.ts';
-import { type Database, type DatabaseInput, fullName, type Glossary } from './schema.ts';
-import { type Term, termsOf, tokenize } from './terms.ts';
+import { isWeak, type Query, readQuestion } from './query.ts';
+import { rank } from './ranking.ts';
+import type { Database, DatabaseInput, Glossary } from './schema.ts';
+import { buildIndex, type IndexedTable } from './search-index.ts';
+import { type Token, tokenize } from './tokens.ts';
 
 export interface Recommendation {
   db: string;
@@ -19,58 +22,23 @@ export interface Catalog {
   isWeakMatch(question: string): boolean;
 }
 
+const DEFAULT_LIMIT = 5;
+
 export function createCatalog(input: readonly DatabaseInput[], options: { glossary?: Glossary } = {}): Catalog {
   const databases = parseDatabases(input);
-  const glossary = new Phrases<string>();
+  const glossary = new Phrases<Token[]>('stem');
   for (const [phrase, words] of parseGlossary(options.glossary ?? {}))
-    for (const word of words) glossary.add(tokenize(phrase), word);
-  const tables = databases.flatMap(({ db, tables }) => tables.map((table) => ({ db, table })));
-  const postings = new Map<string, Map<number, number>>();
-  const names = new Phrases<number>();
-  for (const [id, { table }] of tables.entries()) {
-    names.add(tokenize(table.name), id);
-    const columns = table.columns.flatMap(({ name, comment, aliases }) => [name, comment, ...aliases]);
-    for (const [weight, texts] of [
-      [1, columns],
-      [2, [table.name, table.comment, ...table.aliases]],
-    ] as const)
-      for (const { key } of termsOf(tokenize(texts.join(','))))
-        postings.set(key, (postings.get(key) ?? new Map<number, number>()).set(id, weight));
-  }
-
-  function read(question: string): { terms: Term[]; named: number[][]; length: number } {
-    const tokens = tokenize(parseQuestion(question));
-    const glossed = glossary.find(tokens).flatMap(({ values }) => tokenize(values.join(',')));
-    const terms = termsOf([...tokens, ...glossed]).filter(({ key }) => postings.has(key));
-    const named = names.find(tokens).map(({ values }) => values);
-    const isRelevant = terms.some(({ tokens }) => tokens.length > 1 || tokens[0]?.kind === 'word');
-    return { terms: isRelevant ? terms : [], named, length: tokens.filter(({ isStop }) => !isStop).length };
-  }
+    for (const word of words) glossary.add(phrase, tokenize(word));
+  const index = buildIndex(databases);
+  const read = (question: string): Query => readQuestion(parseQuestion(question), index, glossary);
 
   return {
     databases,
-    recommend(question, { limit = 5 } = {}) {
-      parseLimit(limit);
-      const { terms, named } = read(question);
-      const scores = new Map<number, number>(named.flat().map((id) => [id, 1]));
-      for (const key of new Set(terms.map((term) => term.key))) {
-        const holders = postings.get(key) as Map<number, number>;
-        const rarity = Math.log(1 + tables.length / holders.size);
-        for (const [id, weight] of holders) scores.set(id, (scores.get(id) ?? 0) + weight * rarity);
-      }
-      const byScore = (a: number, b: number): number => (scores.get(b) ?? 0) - (scores.get(a) ?? 0) || a - b;
-      const kept = named.map((ids) => ids.toSorted(byScore)[0] as number).sort(byScore);
-      return [...new Set([...kept, ...[...scores.keys()].sort(byScore)])]
-        .slice(0, limit)
-        .sort(byScore)
-        .map((id) => {
-          const { db, table } = tables[id] as (typeof tables)[number];
-          return { db, table: fullName(table), score: scores.get(id) ?? 0 };
-        });
-    },
-    isWeakMatch(question) {
-      const { terms, length } = read(question);
-      return new Set(terms.flatMap(({ tokens }) => tokens)).size <= length / 4;
-    },
+    recommend: (question, { limit = DEFAULT_LIMIT } = {}) =>
+      rank(read(question), index, parseLimit(limit)).map(({ id, score }) => {
+        const { db, name } = index.tables[id] as IndexedTable;
+        return { db, table: name, score };
+      }),
+    isWeakMatch: (question) => isWeak(read(question)),
   };
 }

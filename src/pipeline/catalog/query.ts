@@ -1,0 +1,50 @@
+import type { Phrases } from './phrases.ts';
+import type { SearchIndex } from './search-index.ts';
+import { isWord, termsOf } from './terms.ts';
+import { isHan, type Token, tokenize } from './tokens.ts';
+
+/** A question, read against one catalog. */
+export interface Query {
+  /** The question's own tokens, without what the glossary adds. */
+  tokens: Token[];
+  /** The tokens that belong to a word or a name in the catalog. If there are none, no table is relevant. */
+  matched: Set<Token>;
+  /** The keys of its terms, with those from the glossary. */
+  keys: Set<string>;
+  /** For each table name in the question, the tables that bear it. */
+  namesakes: (readonly number[])[];
+}
+
+/** Values match nothing, so even a good question may have few of its words in the catalog. */
+const WEAK_SHARE = 0.15;
+
+export function readQuestion(question: string, index: SearchIndex, glossary: Phrases<Token[]>): Query {
+  const tokens = tokenize(question);
+  const glosses = glossary.find(tokens);
+  const expanded = [tokens, ...new Set(glosses.flatMap(({ values }) => values))].flat();
+  const terms = termsOf(expanded);
+  const names = index.tableNames.find(expanded);
+  const words = terms.filter((term) => isWord(term) && index.tableTerms.has(term.key));
+  const matched = new Set([...words, ...names].flatMap((match) => match.tokens));
+  for (const gloss of glosses)
+    if (gloss.values.flat().some((token) => matched.has(token))) for (const token of gloss.tokens) matched.add(token);
+  return {
+    tokens,
+    matched,
+    keys: new Set(terms.map(({ key }) => key)),
+    namesakes: [...new Set(names.map(({ values }) => values))],
+  };
+}
+
+export function isWeak({ tokens, matched }: Query): boolean {
+  const telling = tellingTokens(tokens);
+  return telling.filter((token) => matched.has(token)).length <= telling.length * WEAK_SHARE;
+}
+
+/** In a Chinese sentence, English words are mostly values, and that one of them matches says little about the rest. */
+function tellingTokens(tokens: readonly Token[]): Token[] {
+  const content = tokens.filter(({ isStop, kind }) => !isStop && kind !== 'number');
+  const grammar = tokens.filter(({ isStop }) => isStop);
+  const isChinese = content.some(isHan) && grammar.filter(isHan).length >= grammar.length / 2;
+  return isChinese ? content.filter(isHan) : content;
+}
