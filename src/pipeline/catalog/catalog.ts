@@ -1,17 +1,12 @@
 import { parseDatabases, parseGlossary, parseLimit, parseQuestion } from './input.ts';
 import { Phrases } from './phrases.ts';
 import { isWeak, type Query, readQuestion } from './query.ts';
-import { rank } from './ranking.ts';
+import { type Recommendation, rank } from './ranking.ts';
 import type { Database, DatabaseInput, Glossary } from './schema.ts';
-import { buildIndex, type IndexedTable } from './search-index.ts';
+import { buildIndex } from './search-index.ts';
 import { type Token, tokenize } from './tokens.ts';
 
-export interface Recommendation {
-  db: string;
-  /** As `fullName` gives it. */
-  table: string;
-  score: number;
-}
+export type { Recommendation };
 
 export interface Catalog {
   /** Validated, with defaults filled in. */
@@ -23,6 +18,7 @@ export interface Catalog {
 }
 
 const DEFAULT_LIMIT = 5;
+const WARM_UP_ROUNDS = 20;
 
 export function createCatalog(input: readonly DatabaseInput[], options: { glossary?: Glossary } = {}): Catalog {
   const databases = parseDatabases(input);
@@ -32,13 +28,11 @@ export function createCatalog(input: readonly DatabaseInput[], options: { glossa
   const index = buildIndex(databases);
   const read = (question: string): Query => readQuestion(parseQuestion(question), index, glossary);
 
-  return {
-    databases,
-    recommend: (question, { limit = DEFAULT_LIMIT } = {}) =>
-      rank(read(question), index, parseLimit(limit)).map(({ id, score }) => {
-        const { db, name } = index.tables[id] as IndexedTable;
-        return { db, table: name, score };
-      }),
-    isWeakMatch: (question) => isWeak(read(question)),
-  };
+  const recommend: Catalog['recommend'] = (question, { limit = DEFAULT_LIMIT } = {}) =>
+    rank(read(question), index, parseLimit(limit));
+
+  // Compiling the patterns and loops takes longer than an answer does, so the first question should not pay for it.
+  for (const { table } of index.tables.slice(0, WARM_UP_ROUNDS)) recommend(`${table}: names, ids 和名称`);
+
+  return { databases, recommend, isWeakMatch: (question) => isWeak(read(question)) };
 }

@@ -9,7 +9,8 @@ export interface PhraseMatch<Value> {
 export class Phrases<Value> {
   readonly #values = new Map<string, Value[]>();
   readonly #form: 'text' | 'stem';
-  #longest = 0;
+  /** By first character, the length of the longest key, which is how far a search need look. */
+  readonly #reach = new Map<string, number>();
 
   /** With `stem`, a phrase is also found in its inflected forms. */
   constructor(form: 'text' | 'stem') {
@@ -21,21 +22,26 @@ export class Phrases<Value> {
     const values = this.#values.get(key);
     if (values) values.push(value);
     else this.#values.set(key, [value]);
-    this.#longest = Math.max(this.#longest, key.length);
+    this.#reach.set(key.charAt(0), Math.max(this.#reachOf(key), key.length));
   }
 
   find(tokens: readonly Token[]): PhraseMatch<Value>[] {
     const matches: PhraseMatch<Value>[] = [];
-    for (const [start, { gap }] of tokens.entries()) {
-      if (gap === 'joint') continue;
+    for (const [start, first] of tokens.entries()) {
+      if (first.gap === 'joint') continue;
+      const reach = this.#reachOf(first[this.#form]);
       let key = '';
-      for (let end = start; end < tokens.length && key.length < this.#longest; end++) {
+      for (let end = start; end < tokens.length && key.length < reach; end++) {
         key = this.#extend(key, tokens[end] as Token);
         const values = this.#values.get(key);
         if (values && tokens[end + 1]?.gap !== 'joint') matches.push({ tokens: tokens.slice(start, end + 1), values });
       }
     }
     return matches;
+  }
+
+  #reachOf(key: string): number {
+    return this.#reach.get(key.charAt(0)) ?? 0;
   }
 
   #extend(key: string, token: Token): string {

@@ -1,66 +1,78 @@
 import type { Query } from './query.ts';
-import type { IndexedTable, SearchIndex } from './search-index.ts';
+import type { SearchIndex, TableName } from './search-index.ts';
 
-export interface Ranked {
-  id: number;
+export interface Recommendation extends TableName {
+  /** Comparable only within one answer. */
   score: number;
 }
+
+type Order = (a: number, b: number) => number;
 
 const NAMED_BONUS = 1.5;
 const NEIGHBOUR_SHARE = 0.2;
 
 /** Best first. The tables that the question names take their places before any other. */
-export function rank(query: Query, index: SearchIndex, limit: number): Ranked[] {
+export function rank(query: Query, index: SearchIndex, limit: number): Recommendation[] {
   if (query.matched.size === 0) return [];
   const scores = scoreTables(query, index);
   const scoreOf = (id: number): number => scores[id] as number;
-  const bestFirst = (a: number, b: number): number => scoreOf(b) - scoreOf(a) || a - b;
+  const bestFirst: Order = (a, b) => scoreOf(b) - scoreOf(a) || a - b;
   const named = pickNamed(query.namesakes, bestFirst).sort(bestFirst);
-  return [...new Set([...named, ...leaders(scores, limit).sort(bestFirst)])]
+  return [...new Set([...named, ...leaders(scores, limit, bestFirst)])]
     .slice(0, limit)
     .sort(bestFirst)
-    .map((id) => ({ id, score: scoreOf(id) }));
+    .map((id) => ({ ...(index.tables[id] as TableName), score: scoreOf(id) }));
 }
 
 /** A table's own match, a share of its neighbours' for the joins, and its database's, since a query stays in one. */
-function scoreTables({ keys, namesakes }: Query, { tables, tableTerms, databaseTerms }: SearchIndex): Float64Array {
-  const own = tableTerms.score(keys);
+function scoreTables({ keys, namesakes }: Query, index: SearchIndex): Float64Array {
+  const own = index.tableTerms.score(keys);
   for (const ids of namesakes) for (const id of ids) own[id] = (own[id] as number) + NAMED_BONUS;
-  const priors = databaseTerms.score(keys);
-  return own.map((score, id) => {
-    const { neighbours, databaseId } = tables[id] as IndexedTable;
-    const evidence = score + NEIGHBOUR_SHARE * sumOfBestTwo(neighbours, own);
-    return evidence > 0 ? evidence + (priors[databaseId] as number) : 0;
-  });
+  const priors = index.databaseTerms.score(keys);
+  const scores = neighbourScores(own, index.neighbours);
+  for (let id = 0; id < scores.length; id++) {
+    const evidence = (own[id] as number) + NEIGHBOUR_SHARE * (scores[id] as number);
+    if (evidence > 0) scores[id] = evidence + (priors[index.databaseIds[id] as number] as number);
+  }
+  return scores;
 }
 
-/** Two, so that a table that links two matches gains most, and a hub gains nothing by its many links. */
-function sumOfBestTwo(ids: readonly number[], scores: Float64Array): number {
-  let best = 0;
-  let second = 0;
-  for (let at = 0; at < ids.length; at++) {
-    const score = scores[ids[at] as number] as number;
-    second = Math.max(second, Math.min(best, score));
-    best = Math.max(best, score);
+/** The sum of each table's best two neighbours: a link between two matches gains most, and a hub no more than that. */
+function neighbourScores(own: Float64Array, neighbours: SearchIndex['neighbours']): Float64Array {
+  const best = new Float64Array(own.length);
+  const bestTwo = new Float64Array(own.length);
+  for (let from = 0; from < own.length; from++) {
+    const score = own[from] as number;
+    if (score === 0) continue;
+    for (const to of neighbours[from] as number[]) {
+      bestTwo[to] = Math.max(bestTwo[to] as number, (best[to] as number) + score);
+      best[to] = Math.max(best[to] as number, score);
+    }
   }
-  return best + second;
+  return bestTwo;
 }
 
 /**
  * One table for each name, or a name as common as `user` would crowd out all else.
  * The least ambiguous names go first, so that `crm.user` settles which `user` is meant.
  */
-function pickNamed(namesakes: Query['namesakes'], bestFirst: (a: number, b: number) => number): number[] {
+function pickNamed(namesakes: Query['namesakes'], bestFirst: Order): number[] {
   const picked = new Set<number>();
   for (const ids of namesakes.toSorted((a, b) => a.length - b.length))
     if (!ids.some((id) => picked.has(id))) picked.add(ids.reduce((a, b) => (bestFirst(a, b) < 0 ? a : b)));
   return [...picked];
 }
 
-/** The ids with the `count` highest scores above zero, and any that tie with them. */
-function leaders(scores: Float64Array, count: number): number[] {
-  const cutoff = scores.toSorted().at(-count) || Number.MIN_VALUE;
+/** The best ids with a score above zero, in order, and at least `count` if there are so many. Sorting all is slow. */
+function leaders(scores: Float64Array, count: number, bestFirst: Order): number[] {
   const ids: number[] = [];
-  for (let id = 0; id < scores.length; id++) if ((scores[id] as number) >= cutoff) ids.push(id);
-  return ids;
+  let cutoff = 0;
+  for (let id = 0; id < scores.length; id++) {
+    if ((scores[id] as number) <= cutoff) continue;
+    ids.push(id);
+    if (ids.length < 2 * count) continue;
+    ids.sort(bestFirst).splice(count);
+    cutoff = scores[ids.at(-1) as number] as number;
+  }
+  return ids.sort(bestFirst);
 }

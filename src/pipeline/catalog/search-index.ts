@@ -1,21 +1,22 @@
 import { createLexicon } from './lexicon.ts';
 import { Phrases } from './phrases.ts';
 import { Postings } from './postings.ts';
-import { type Database, fullName } from './schema.ts';
+import { type Database, fullName, type Table } from './schema.ts';
 import { weigh } from './weights.ts';
 
-export interface IndexedTable {
+export interface TableName {
   db: string;
   /** As `fullName` gives it. */
-  name: string;
-  databaseId: number;
-  /** The tables that a foreign key joins it to, in either direction. */
-  neighbours: number[];
+  table: string;
 }
 
 /** The id of a table or a database is its position in the catalog. */
 export interface SearchIndex {
-  tables: IndexedTable[];
+  tables: TableName[];
+  /** By table id. */
+  databaseIds: number[];
+  /** By table id, the tables that a foreign key joins it to, in either direction. */
+  neighbours: number[][];
   tableTerms: Postings;
   databaseTerms: Postings;
   tableNames: Phrases<number>;
@@ -23,25 +24,31 @@ export interface SearchIndex {
 
 export function buildIndex(databases: readonly Database[]): SearchIndex {
   const lexicon = createLexicon(databases);
-  const tables: IndexedTable[] = [];
-  const tableTerms = new Postings();
-  const databaseTerms = new Postings();
-  const tableNames = new Phrases<number>('text');
+  const index: SearchIndex = {
+    tables: [],
+    databaseIds: [],
+    neighbours: [],
+    tableTerms: new Postings(),
+    databaseTerms: new Postings(),
+    tableNames: new Phrases('text'),
+  };
   for (const [databaseId, database] of databases.entries()) {
-    const { db } = database;
     const weights = weigh(database, lexicon);
-    databaseTerms.add(weights.database);
-    for (const tableWeights of weights.tables) tableTerms.add(tableWeights);
-
-    const neighbours = neighboursOf(database, tables.length);
-    for (const [at, table] of database.tables.entries()) {
-      const name = fullName(table);
-      for (const phrase of new Set([table.name, name, `${db}.${table.name}`, `${db}.${name}`, ...table.aliases]))
-        tableNames.add(phrase, tables.length);
-      tables.push({ db, name, databaseId, neighbours: neighbours[at] as number[] });
+    index.databaseTerms.add(weights.database);
+    for (const tableWeights of weights.tables) index.tableTerms.add(tableWeights);
+    for (const ids of neighboursOf(database, index.tables.length)) index.neighbours.push(ids);
+    for (const table of database.tables) {
+      for (const name of namesOf(database, table)) index.tableNames.add(name, index.tables.length);
+      index.tables.push({ db: database.db, table: fullName(table) });
+      index.databaseIds.push(databaseId);
     }
   }
-  return { tables, tableTerms, databaseTerms, tableNames };
+  return index;
+}
+
+function namesOf({ db }: Database, table: Table): Set<string> {
+  const names = [table.name, fullName(table)];
+  return new Set([...names, ...names.map((name) => `${db}.${name}`), ...table.aliases]);
 }
 
 /** A foreign key to a table outside the catalog is ignored, since a catalog may be a selection. */

@@ -16,12 +16,14 @@ export interface Token {
 const RUN = /(\p{sc=Han}+)|(\p{N}+)|(?:(?!\p{sc=Han})[\p{L}\p{M}])+/gu;
 // orderItems and HTTPServer have a hump; the plural in userIDs has none.
 const HUMP = /(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}(?!s(?!\p{Ll}))\p{Ll})/u;
+// No language has these, and normalising them takes quadratic time.
+const PILED_ACCENTS = /\p{Grapheme_Extend}{30,}/gu;
 const HAN_PIECE = new RegExp(`${[...CHINESE_STOP_WORDS].sort((a, b) => b.length - a.length).join('|')}|.`, 'gu');
 /** A longer run of letters is left whole: stemming or splitting it would take more than linear time. */
 export const LONGEST_WORD = 40;
 
 export function tokenize(input: string): Token[] {
-  const text = input.normalize('NFKC');
+  const text = input.replace(PILED_ACCENTS, '').normalize('NFKC');
   const tokens: Token[] = [];
   let end = 0;
   for (const { 0: run, 1: han, 2: digits, index } of text.matchAll(RUN)) {
