@@ -167,6 +167,12 @@ describe('a table that the question names', () => {
     expect(against(table(name), mention)).toEqual(['r1', 'r2']);
   });
 
+  test('is not a Chinese name that only stands inside a longer one', () => {
+    const catalog = createCatalog([rivals, { db: 'crm', tables: [table('订单'), table('订单明细')] }]);
+    expect(tablesFor(catalog, `${COLUMNS} 订单明细`, 3)).toEqual(['r1', 'r2', '订单明细']);
+    expect(tablesFor(catalog, `${COLUMNS} 订单和订单明细`, 3)).toEqual(['r1', '订单明细', '订单']);
+  });
+
   test('may be named by an alias', () => {
     expect(against(table('t_usr', [], { aliases: ['会员'] }), '会员')).toEqual(['r1', 't_usr']);
   });

@@ -1,4 +1,4 @@
-import type { Phrases } from './phrases.ts';
+import type { PhraseMatch, Phrases } from './phrases.ts';
 import type { SearchIndex } from './search-index.ts';
 import { isWord, termsOf } from './terms.ts';
 import { isHan, type Token, tokenize } from './tokens.ts';
@@ -23,7 +23,7 @@ export function readQuestion(question: string, index: SearchIndex, glossary: Phr
   const glosses = glossary.find(tokens);
   const expanded = [tokens, ...new Set(glosses.flatMap(({ values }) => values))].flat();
   const terms = termsOf(expanded);
-  const names = index.tableNames.find(expanded);
+  const names = withoutFragments(index.tableNames.find(expanded));
   const words = terms.filter((term) => isWord(term) && index.tableTerms.has(term.key));
   const matched = new Set([...words, ...names].flatMap((match) => match.tokens));
   for (const gloss of glosses)
@@ -34,6 +34,14 @@ export function readQuestion(question: string, index: SearchIndex, glossary: Phr
     keys: new Set(terms.map(({ key }) => key)),
     namesakes: [...new Set(names.map(({ values }) => values))],
   };
+}
+
+/** 订单明细 no more names 订单 than `order_items` names `order`, but it has no joint to show that it is one name. */
+function withoutFragments(names: PhraseMatch<number>[]): PhraseMatch<number>[] {
+  const longest = new Map<Token, number>();
+  for (const { tokens } of names)
+    for (const token of tokens) longest.set(token, Math.max(longest.get(token) ?? 0, tokens.length));
+  return names.filter(({ tokens }) => tokens.some((token) => !isHan(token) || longest.get(token) === tokens.length));
 }
 
 export function isWeak({ tokens, matched }: Query): boolean {

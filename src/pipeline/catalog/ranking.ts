@@ -8,8 +8,9 @@ export interface Recommendation extends TableName {
 
 type Order = (a: number, b: number) => number;
 
-const NAMED_BONUS = 1.5;
-const NEIGHBOUR_SHARE = 0.2;
+const NAMED_BONUS = 0.75;
+const NEIGHBOUR_WEIGHT = 0.25;
+const DATABASE_WEIGHT = 1.25;
 
 /** Best first. The tables that the question names take their places before any other. */
 export function rank(query: Query, index: SearchIndex, limit: number): Recommendation[] {
@@ -31,8 +32,8 @@ function scoreTables({ keys, namesakes }: Query, index: SearchIndex): Float64Arr
   const priors = index.databaseTerms.score(keys);
   const scores = neighbourScores(own, index.neighbours);
   for (let id = 0; id < scores.length; id++) {
-    const evidence = (own[id] as number) + NEIGHBOUR_SHARE * (scores[id] as number);
-    if (evidence > 0) scores[id] = evidence + (priors[index.databaseIds[id] as number] as number);
+    const evidence = (own[id] as number) + NEIGHBOUR_WEIGHT * (scores[id] as number);
+    if (evidence > 0) scores[id] = evidence + DATABASE_WEIGHT * (priors[index.databaseIds[id] as number] as number);
   }
   return scores;
 }

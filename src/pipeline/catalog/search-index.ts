@@ -2,7 +2,7 @@ import { createLexicon } from './lexicon.ts';
 import { Phrases } from './phrases.ts';
 import { Postings } from './postings.ts';
 import { type Database, fullName, type Table } from './schema.ts';
-import { weigh } from './weights.ts';
+import { weighDatabase, weighTable } from './weights.ts';
 
 export interface TableName {
   db: string;
@@ -33,9 +33,9 @@ export function buildIndex(databases: readonly Database[]): SearchIndex {
     tableNames: new Phrases('text'),
   };
   for (const [databaseId, database] of databases.entries()) {
-    const weights = weigh(database, lexicon);
-    index.databaseTerms.add(weights.database);
-    for (const tableWeights of weights.tables) index.tableTerms.add(tableWeights);
+    const weights = database.tables.map((table) => weighTable(table, lexicon));
+    index.databaseTerms.add(weighDatabase(database, weights, lexicon));
+    for (const tableWeights of weights) index.tableTerms.add(tableWeights);
     for (const ids of neighboursOf(database, index.tables.length)) index.neighbours.push(ids);
     for (const table of database.tables) {
       for (const name of namesOf(database, table)) index.tableNames.add(name, index.tables.length);

@@ -12,7 +12,7 @@ export const ENGLISH_STOP_WORDS = wordsOf(`
   of in on at to for from by with without about into over under above below between among through during
   before after per up down out off within across along like
   many much more most less least few fewer fewest
-  please tell give show list find return get display hello hi thanks thank`);
+  please tell give show list find return get display information hello hi thanks thank`);
 
 export const CHINESE_STOP_WORDS = wordsOf(`
   的 了 吗 呢 吧 啊 呀 哪 谁 这 那 些 我 你 您 他 她 它 们
@@ -20,4 +20,4 @@ export const CHINESE_STOP_WORDS = wordsOf(`
   什么 怎么 怎样 怎么样 如何 为什么 多少 哪个 哪里 哪儿 这个 那个 每个 各个 几个 一个 一些 一下
   是否 没有 所有 全部 一共 总共 分别 不同 以及 或者 并且 而且 但是 如果 其中 关于 按照 根据
   大于 小于 等于 高于 低于 多于 少于 超过 至少 最多 最少 以上 以下 之间
-  可以 知道 请问 告诉 帮我 给我 看看 列出 给出 找出 显示 查询 查找 返回 你好 您好 谢谢`);
+  可以 知道 请问 告诉 帮我 给我 看看 列出 给出 找出 显示 查询 查找 返回 信息 详细 相关 情况 你好 您好 谢谢`);
