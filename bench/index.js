@@ -4,6 +4,7 @@ import { cleanUp } from '../test/support/processes.js';
 
 const PARTS = {
   decode: async () => (await import('./decode/index.js')).benchDecoding(),
+  nl2sql: async () => (await import('./nl2sql/index.js')).benchNl2sql(),
   parse: async () => (await import('./parse.js')).benchParse(),
   relay: async () => (await import('./relay/index.js')).relay(),
   capacity: async () => (await import('./relay/index.js')).capacity(),

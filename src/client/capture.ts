@@ -43,7 +43,10 @@ export async function decodeCapture(
     const inCapture = (line: number | undefined): number | undefined => line && line + headLines;
     let error: StreamError | undefined;
     const take = (event: StreamEvent): void => {
-      if (event.type !== 'error') return onEvent?.(event, inCapture(reader.decoder.line));
+      if (event.type !== 'error') {
+        onEvent?.(event, inCapture(reader.decoder.line));
+        return;
+      }
       error = new StreamError({ ...event.error.toJSON(), line: inCapture(event.error.line) }, event.error.partial);
       onEvent?.({ type: 'error', error }, error.line);
     };

@@ -52,7 +52,8 @@ export function httpFailure(head: ResponseHead, body: string): Failure {
 
   if (status === 401 || reported.code === 'unauthorized') return { ...failure, code: 'unauthorized', status: 401 };
   if (reported.code === 'quota_exhausted') return failure;
-  if (status === 429) return { ...failure, code: 'rate_limited', retryable: true };
+  if (status === 429)
+    return { ...failure, code: 'rate_limited', retryable: reported.providerCode !== 'insufficient_quota' };
   return { ...failure, retryable: status === 408 || status >= 500 };
 }
 

@@ -44,7 +44,7 @@ class MessagesReader implements DialectReader {
         this.#message(asObject(payload.message));
         break;
       case 'message_delta':
-        this.#status(asObject(payload.delta).stop_reason, payload.usage);
+        this.#status(asString(asObject(payload.delta).stop_reason), asObject(payload.usage));
         break;
       case 'message_stop':
         this.#stop();
@@ -75,13 +75,15 @@ class MessagesReader implements DialectReader {
       this.#startBlock(asObject(block), -1);
       this.#stopBlock(-1);
     }
-    this.#status(message.stop_reason, message.usage);
+    this.#status(asString(message.stop_reason), asObject(message.usage));
   }
 
-  #status(stopReason: unknown, usage: unknown): void {
-    this.#out.usage(asObject(usage).input_tokens, asObject(usage).output_tokens);
-    this.#out.finishReason(asString(stopReason));
-    if (asString(stopReason) === '') return;
+  #status(reason: string, usage: JsonObject): void {
+    const out = this.#out;
+    out.usage(usage.input_tokens, usage.output_tokens);
+    if (usage.cache_read_input_tokens || usage.cache_creation_input_tokens) out.extra('usage', usage);
+    if (reason === '') return;
+    out.stopFor(reason);
     this.#hasStopReason = true;
     this.#stopAllBlocks();
   }

@@ -1,6 +1,5 @@
 import type { Dialect, DialectReader } from './engine/dialect.ts';
 import type { Emitter } from './engine/emitter.ts';
-import { normaliseFinishReason } from './engine/finish-reason.ts';
 import { BARE } from './engine/framing.ts';
 import { asArray, asNumber, asObject, asString, asWord, isObject, isPresent, type JsonObject } from './engine/json.ts';
 import { describeError } from './engine/provider-error.ts';
@@ -69,7 +68,7 @@ class ChatReader implements DialectReader {
       this.#out.unknown(eventType, payload);
     }
     if (usage && this.#isAtEnd(choices)) this.#usageDetails(asObject(usage));
-    if (payload.citations) this.#sources(payload);
+    if (payload.citations || payload.search_results || payload.web_search) this.#sources(payload);
   }
 
   isComplete(): boolean {
@@ -96,7 +95,8 @@ class ChatReader implements DialectReader {
   #choice(choice: JsonObject, isWholeReply: boolean): void {
     const out = this.#out;
     const { delta } = choice;
-    const finishReason = asString(choice.finish_reason);
+    // DashScope writes the word.
+    const finishReason = choice.finish_reason === 'null' ? '' : asString(choice.finish_reason);
     const index = choice.index ? Math.floor(Number(asWord(choice.index))) : 0;
     if (index > 0) {
       this.#otherChoice(index, choice, finishReason !== '');
@@ -173,23 +173,23 @@ class ChatReader implements DialectReader {
   #finish(choice: JsonObject, finishReason: string): void {
     const out = this.#out;
     this.#isFinished = true;
-    out.finishReason(finishReason);
+    if (choice.error) out.finishReason(finishReason);
+    else out.stopFor(finishReason);
     // Moonshot puts the usage here.
     if (asNumber(asObject(choice.usage).prompt_tokens) !== undefined) this.#usage(asObject(choice.usage));
-    // Not failing yet lets a payload that follows say why.
-    if (normaliseFinishReason(finishReason) === 'error' && !choice.error) {
-      const message = `The provider stopped the answer with the reason "${finishReason}"`;
-      out.doom ??= { code: 'provider', message, providerCode: finishReason, retryable: true };
-    }
+    // Baidu and Doubao say here that the answer should not be shown.
+    out.extra('flag', choice.flag);
+    out.extra('moderation_hit_type', choice.moderation_hit_type);
   }
 
   /** Perplexity repeats its sources in every chunk. */
-  #sources({ citations, search_results: results }: JsonObject): void {
-    const sources = this.#out.stringify([citations, results]);
+  #sources({ citations, search_results: results, web_search: found }: JsonObject): void {
+    const sources = this.#out.stringify([citations, results, found]);
     if (sources === this.#lastSources) return;
     this.#lastSources = sources;
     this.#out.extra('citations', citations);
     this.#out.extra('search_results', results);
+    this.#out.extra('web_search', found);
   }
 }
 

@@ -1,7 +1,10 @@
 import type { Message } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
+import { deserialiseEvent } from '../events/serialise.ts';
 import type { RunRecord } from '../store/records.ts';
 import type { Sessions } from '../store/sessions.ts';
+import type { Store } from '../store/store.ts';
+import { Thoughts } from '../upstream/thoughts.ts';
 
 const REPLY_MARKER = '__REPLY_START__';
 const TURNS_PER_PAGE = 50;
@@ -60,6 +63,23 @@ export async function buildPrompt(sessions: Sessions, current: Turn, budget: num
   return kept.slice(0, keptCount).reverse().flat();
 }
 
+/** Gives the calls since the user's last message their signatures, which only their runs' logs hold. */
+export async function withSignatures({ sessions, logs }: Store, current: Turn, prompt: Message[]): Promise<Message[]> {
+  const signed = [...prompt];
+  const turns = earlierTurns(sessions, current);
+  for (let index = prompt.length - 1; index >= 0 && prompt[index]?.role !== 'user'; index--) {
+    const message = prompt[index] as Message;
+    const id = message.tool_calls?.[0]?.id;
+    if (id === undefined) continue;
+    const { value: run } = await turns.next();
+    if (!run?.answer?.toolCalls.some((call) => call.id === id)) break;
+    const thoughts = new Thoughts();
+    for await (const { events } of logs.pages(run.id)) for (const line of events) thoughts.add(deserialiseEvent(line));
+    signed[index] = thoughts.addTo(message);
+  }
+  return signed;
+}
+
 /** An inline image or file costs a model far less than its length. */
 function costOf(messages: Message[]): number {
   const shrunk = (_: string, value: unknown): unknown =>
@@ -84,6 +104,8 @@ function messagesOf({ input, answer, scope }: RunRecord, next: Message[]): Messa
   const { tool_calls: calls, ...reply } = replyOf(answer);
   const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
   const [, asked] = splitSystem(input);
-  if (answered.length > 0) return [...asked, { ...reply, tool_calls: answered }];
+  // Reasoning models refuse a tool's result without the reasoning that called for it.
+  const reasoning = answer.reasoning === '' ? {} : { reasoning_content: answer.reasoning };
+  if (answered.length > 0) return [...asked, { ...reply, ...reasoning, tool_calls: answered }];
   return reply.content === '' ? [] : [...asked, reply];
 }

@@ -8,7 +8,7 @@ import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
 import { type Producer, type ProducerInput, textOf, type User } from '../upstream/producer.ts';
-import { buildPrompt, splitSystem } from './history.ts';
+import { buildPrompt, splitSystem, withSignatures } from './history.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
@@ -202,8 +202,10 @@ export class Relay {
     const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
     const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
     const promptOf = async (): Promise<Message[]> => {
-      if (history) return [...history, ...input];
-      return [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
+      const prompt = history
+        ? [...history, ...input]
+        : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
+      return withSignatures(this.#store, current, prompt);
     };
     void this.#instance
       .own(state, { model: model.name, input, requestId, traceId })

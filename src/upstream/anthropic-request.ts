@@ -4,6 +4,8 @@ import { textOf } from './producer.ts';
 
 /** The API requires a limit, and every model allows this one. */
 const DEFAULT_MAX_TOKENS = 4096;
+/** Thinking counts against the limit, and adaptive thinking has no budget to go by. */
+const ADAPTIVE_BUDGET = 28_000;
 
 // Hints that have no counterpart. Other fields go through, so that the upstream refuses what it cannot honour.
 const DROPPED = ['seed', 'presence_penalty', 'frequency_penalty', 'user', 'store'];
@@ -16,23 +18,45 @@ const NO_OPS = new Map([
 
 /** A request in OpenAI's form as one for the Messages API. */
 export function anthropicBody(messages: Message[], params: JsonObject): JsonObject {
-  const { max_tokens, max_completion_tokens, stop, tools, tool_choice, parallel_tool_calls, ...rest } = params;
+  const {
+    max_tokens,
+    max_completion_tokens,
+    stop,
+    tools,
+    tool_choice,
+    parallel_tool_calls,
+    reasoning_effort,
+    ...rest
+  } = params;
   const isInstruction = ({ role }: Message): boolean => role === 'system' || role === 'developer';
+  const { schema } = asObject(asObject(rest.response_format).json_schema);
   const kept = Object.entries(rest).filter(
     ([name, value]) => !DROPPED.includes(name) && JSON.stringify(value) !== NO_OPS.get(name),
   );
+  const output = { effort: reasoning_effort, format: schema && { type: 'json_schema', schema } };
+  const thinking = asObject(rest.thinking);
+  const budget = thinking.type === 'adaptive' ? ADAPTIVE_BUDGET : (asNumber(thinking.budget_tokens) ?? 0);
+  const allowed = asObject(asObject(tool_choice).allowed_tools);
+  const isAllowed = (tool: unknown): boolean =>
+    !allowed.tools || asArray(allowed.tools).map(nameOf).includes(nameOf(tool));
   return {
-    system: messages.filter(isInstruction).map(textOf).join('\n\n') || undefined,
+    system: toSystem(messages.filter(isInstruction)),
     ...Object.fromEntries(kept),
-    max_tokens:
-      max_completion_tokens ??
-      max_tokens ??
-      DEFAULT_MAX_TOKENS + (asNumber(asObject(rest.thinking).budget_tokens) ?? 0),
+    ...(schema !== undefined && { response_format: undefined }),
+    ...(Boolean(reasoning_effort ?? schema) && { output_config: { ...output, ...asObject(rest.output_config) } }),
+    max_tokens: max_completion_tokens ?? max_tokens ?? DEFAULT_MAX_TOKENS + budget,
     stop_sequences: typeof stop === 'string' ? [stop] : stop,
-    tools: tools && asArray(tools).map(toTool),
-    tool_choice: tools && toToolChoice(tool_choice, parallel_tool_calls === false),
+    tools: tools && asArray(tools).filter(isAllowed).map(toTool),
+    tool_choice: tools && toToolChoice(allowed.mode ?? tool_choice, parallel_tool_calls === false),
     messages: toTurns(messages.filter((message) => !isInstruction(message))),
   };
+}
+
+/** Only blocks can say where a cached prefix ends. */
+function toSystem(instructions: Message[]): unknown {
+  const blocks = instructions.flatMap(partsOf);
+  if (blocks.some((block) => asObject(block).cache_control)) return blocks;
+  return instructions.map(textOf).join('\n\n') || undefined;
 }
 
 /** The results of parallel calls must share one turn. */
@@ -49,29 +73,45 @@ function toTurns(messages: Message[]): { role: string; content: unknown[] }[] {
 }
 
 function toBlocks(message: Message): unknown[] {
-  const { role, content, tool_calls, tool_call_id } = message;
-  const parts = Array.isArray(content)
-    ? content.map(toBlock)
-    : content?.trim()
-      ? [{ type: 'text', text: content }]
-      : [];
-  if (role === 'tool') return [{ type: 'tool_result', tool_use_id: tool_call_id, content: parts }];
+  const { role, tool_calls, tool_call_id = '' } = message;
+  if (role === 'tool') return [{ type: 'tool_result', tool_use_id: toId(tool_call_id), content: partsOf(message) }];
   const calls = (tool_calls ?? []).map(({ id, function: call }) => ({
     type: 'tool_use',
-    id,
+    id: toId(id),
     name: call?.name,
     input: asObject(parseJson(call?.arguments ?? '')),
   }));
-  const { reasoning_details, reasoning_content, reasoning } = asObject(message);
-  const signed = asArray(reasoning_details)
+  return [...thinkingOf(asObject(message)), ...partsOf(message), ...calls];
+}
+
+function thinkingOf({
+  thinking_blocks,
+  reasoning_details,
+  reasoning_content,
+  reasoning,
+}: JsonObject): readonly unknown[] {
+  if (Array.isArray(thinking_blocks)) return thinking_blocks;
+  return asArray(reasoning_details)
     .map(asObject)
-    .filter(({ signature }) => signature);
-  const thinking = signed.map(({ text, signature }) => ({
-    type: 'thinking',
-    thinking: text || reasoning_content || reasoning,
-    signature,
-  }));
-  return [...thinking, ...parts, ...calls];
+    .filter(({ signature }) => signature)
+    .map(({ text, signature }) => ({
+      type: 'thinking',
+      thinking: text || reasoning_content || reasoning || '',
+      signature,
+    }));
+}
+
+/** The API refuses blank text. */
+function partsOf({ content }: Message): unknown[] {
+  const parts = Array.isArray(content) ? content : [{ type: 'text', text: content }];
+  return parts
+    .filter((part) => asObject(part).type !== 'text' || asString(asObject(part).text).trim() !== '')
+    .map(toBlock);
+}
+
+/** A session may hold another provider's ids, with signs that this one refuses. */
+function toId(id: string): string {
+  return id.replace(/[^\w-]/g, '_');
 }
 
 function toBlock(part: unknown): unknown {
@@ -82,18 +122,27 @@ function toBlock(part: unknown): unknown {
 
 function toSource(url: string): object {
   const [prefix, media_type] = /^data:([\w/+.-]+);base64,/.exec(url) ?? [];
-  return prefix ? { type: 'base64', media_type, data: url.slice(prefix.length) } : { type: 'url', url };
+  if (prefix === undefined) return { type: 'url', url };
+  const data = url.slice(prefix.length);
+  // A document in base64 must be a PDF.
+  if (media_type?.startsWith('text/'))
+    return { type: 'text', media_type: 'text/plain', data: Buffer.from(data, 'base64').toString() };
+  return { type: 'base64', media_type, data };
+}
+
+function nameOf(tool: unknown): unknown {
+  return asObject(asObject(tool).function).name;
 }
 
 function toTool(tool: unknown): unknown {
   if (asObject(tool).type !== 'function') return tool;
-  const { name, description, parameters = { type: 'object' } } = asObject(asObject(tool).function);
-  return { name, description, input_schema: parameters };
+  const { name, description, parameters, strict } = asObject(asObject(tool).function);
+  return { name, description, strict: strict || undefined, input_schema: { type: 'object', ...asObject(parameters) } };
 }
 
 function toToolChoice(choice: unknown, isSerial: boolean): object | undefined {
   if (choice === 'none') return { type: 'none' };
-  const { name } = asObject(asObject(choice).function);
+  const name = nameOf(choice);
   const chosen = name ? { type: 'tool', name } : { type: choice === 'required' ? 'any' : 'auto' };
   return { ...chosen, ...(isSerial && { disable_parallel_tool_use: true }) };
 }

@@ -16,6 +16,8 @@ export interface ExchangeOptions extends ReadOptions {
 
 /** After the answer's end, the body gets this long to end too, so that the connection can serve again. */
 const LINGER_MS = 1000;
+/** A pooled connection that had been closed fails sooner than this. A later failure may follow a generation. */
+const STALE_CONNECTION_MS = 2000;
 
 // None is asked for, since compressors hold tokens back, but some gateways compress all the same.
 const DECOMPRESSORS = new Map<unknown, () => Transform>([
@@ -52,6 +54,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   #backlog: Promise<void> | undefined = undefined;
   #linger: NodeJS.Timeout | undefined = undefined;
   #isClosed = false;
+  /** While the request is out and no response has begun. */
+  #sentAt = Infinity;
 
   constructor(options: ExchangeOptions, emit: Emit, resolve: (last: FinishEvent | FailureEvent) => void) {
     this.#reader = new ResponseReader(
@@ -80,11 +84,13 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
+    this.#sentAt = performance.now();
     if (this.#reader.hasEnded) this.#disconnect();
   }
 
   onResponseStart(controller: Dispatcher.DispatchController, status: number, headers: IncomingHttpHeaders): void {
     if (status < 200) return;
+    this.#sentAt = Infinity;
     const encoding = headers['content-encoding']?.toString().toLowerCase();
     const decompressor = DECOMPRESSORS.get(encoding)?.();
     if (encoding && !decompressor && !/^(?:identity|none|utf-?8)$/.test(encoding)) {
@@ -112,6 +118,10 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onResponseError(_: Dispatcher.DispatchController, error: Error): void {
     this.#close();
+    if (performance.now() - this.#sentAt > STALE_CONNECTION_MS) {
+      const message = 'The upstream took the request, and then closed the connection without answering';
+      this.#reader.decoder.fail({ code: 'network', status: 502, retryable: false, message });
+    }
     // What has arrived is read first.
     if (this.#decompressor === undefined || this.#reader.hasEnded) this.#reader.broke(error);
     else this.#decompressor.write('', () => this.#reader.broke(error));

@@ -1,12 +1,15 @@
 import { type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import { sleep } from '../client/abort.ts';
+import type { Message } from '../client/relay-types.ts';
 import { secretsOf } from '../client/secrets.ts';
 import type { ThinkTags } from '../dialects/engine/think-tags.ts';
 import type { DialectName } from '../dialects/registry.ts';
+import type { FailureEvent, FinishEvent } from '../events/events.ts';
 import { StreamError } from '../events/stream-error.ts';
 import { exchange } from './exchange.ts';
 import { KINDS, type UpstreamKindName } from './kinds.ts';
 import type { Producer } from './producer.ts';
+import { withoutThoughts } from './thoughts.ts';
 
 export interface Upstream {
   kind: UpstreamKindName;
@@ -24,6 +27,8 @@ export interface Upstream {
   thinkTags?: ThinkTags;
   idleTimeoutMs?: number;
 }
+
+type Ending = FinishEvent | FailureEvent;
 
 /** The first retry is at once: it is usually for a pooled connection that the server had closed. */
 const RETRY_DELAYS_MS = [0, 250, 1000];
@@ -53,21 +58,36 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
   return async ({ messages, params: asked, user, traceHeaders, thinkTags: wished }, emit, signal) => {
     // A null in the settings takes out a default that the upstream refuses. A client's leaves the settings as they are.
     const params = { ...upstream.params, ...withoutNulls(asked) };
-    const body = JSON.stringify(withoutNulls(kind.body({ model, stream, messages, params, user })));
     const headers = { ...traceHeaders, ...ownHeaders };
     const thinkTags = upstream.thinkTags ?? wished ?? !kind.isPlain;
     const reading = { dialect, base64, thinkTags, idleTimeoutMs, signal, secrets, endsByClosing: kind.isPlain };
-    const request = { url, headers, body, ...reading };
-    for (let attempt = 0; ; attempt++) {
-      const last = await exchange(dispatcher, request, emit);
-      const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
-      if (delayMs === undefined) {
-        void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
-        return;
-      }
-      await sleep(delayMs, signal);
+    const ask = (sent: Message[]): Promise<Ending> => {
+      const body = JSON.stringify(withoutNulls(kind.body({ model, stream, messages: sent, params, user })));
+      return withRetries(() => exchange(dispatcher, { url, headers, body, ...reading }, emit), signal);
+    };
+
+    let last = await ask(messages);
+    // Some upstreams demand their reasoning back, and others refuse the very field. Only asking tells which.
+    const plain = isBadRequest(last) ? withoutThoughts(messages) : undefined;
+    if (plain !== undefined) {
+      const second = await ask(plain);
+      if (second.type === 'finish' || !/reasoning|thinking/.test(second.error.message)) last = second;
     }
+    void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
   };
+}
+
+async function withRetries(send: () => Promise<Ending>, signal: AbortSignal): Promise<Ending> {
+  for (let attempt = 0; ; attempt++) {
+    const last = await send();
+    const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
+    if (delayMs === undefined) return last;
+    await sleep(delayMs, signal);
+  }
+}
+
+function isBadRequest(last: Ending): boolean {
+  return last.type === 'error' && (last.error.status === 400 || last.error.status === 422);
 }
 
 function withoutNulls(fields: object): Record<string, unknown> {
@@ -75,7 +95,8 @@ function withoutNulls(fields: object): Record<string, unknown> {
 }
 
 /** Only where no generation can have begun. After a timeout, one may already be billed. */
-function retryDelay({ code, status, retryAfterMs = 0 }: StreamError, attempt: number): number | undefined {
+function retryDelay({ code, status, retryable, retryAfterMs = 0 }: StreamError, attempt: number): number | undefined {
+  if (!retryable) return undefined;
   if (code === 'network') return RETRY_DELAYS_MS[attempt];
   const isBusy = code === 'rate_limited' || (code === 'provider' && status === 503);
   const delayMs = isBusy && retryAfterMs <= MAX_RETRY_AFTER_MS ? RETRY_DELAYS_MS[attempt + 1] : undefined;
@@ -92,7 +113,7 @@ function explain(error: StreamError): StreamError {
       "The upstream refused the relay's key. Set the right one in TOKENWIRE_UPSTREAM_KEY or the model's apiKey.";
     return reworded({ code: 'provider', status: 502, providerCode: 'upstream_unauthorized', message });
   }
-  if (error.code === 'network') {
+  if (error.code === 'network' && error.retryable) {
     const message = `${error.message.replace('the server', 'the upstream')}. Check that it is running, and the relay's --upstream URL.`;
     return reworded({ status: 502, message });
   }

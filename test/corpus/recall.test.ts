@@ -2,8 +2,6 @@ import { describe, expect, test } from 'vitest';
 import { createCatalog } from '../../src/pipeline/catalog/catalog.ts';
 import { isAbsent, questionsOf, recall, schemasOf } from '../support/nl2sql-data.js';
 
-if (isAbsent) console.warn('Skipped table recall: ../shared/nl2sql is absent.');
-
 describe.skipIf(isAbsent)('table recall@5, all databases pooled', () => {
   test.each([
     ['spider', 91],

@@ -271,3 +271,8 @@ describe('thinkTags', () => {
     expect(decode(says('<think>a</th')).error.partial).toMatchObject({ reasoning: 'a', text: '' });
   });
 });
+
+test('an answer that Anthropic says to discard is an error', () => {
+  const ending = typed({ type: 'message_delta', delta: { stop_reason: 'schema_enforcement_failed' } });
+  expect(decode(ending + typed({ type: 'message_stop' })).error.providerCode).toBe('schema_enforcement_failed');
+});

@@ -157,3 +157,14 @@ describe('endings', () => {
     expect([text, toolCalls.length, error]).toEqual(['all', 2, undefined]);
   });
 });
+
+test('the word "null" is no finish reason', () => {
+  expect(decode(chat({ content: 'a' }, { finish_reason: 'null' })).error.code).toBe('truncated');
+});
+
+test("passes on Baidu's and Zhipu's sources, and a moderation flag", () => {
+  const sources =
+    chat({ content: 'a' }, {}, { search_results: [{ url: 'b' }] }) + chat({}, {}, { web_search: [{ link: 'z' }] });
+  const { extras } = decode(sources + chat({}, { finish_reason: 'content_filter', flag: 4 }));
+  expect(extras.map(([name]) => name)).toEqual(['search_results', 'web_search', 'flag']);
+});

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { NL2SQLClient } from '../../src/nl2sql/index.ts';
+import { isAbsent, read } from '../support/nl2sql-data.js';
 import { startRelay } from '../support/relay.ts';
-import { lacksNl2sqlData, readNl2sql } from '../support/shared.js';
 
 export async function serveCatalog(...catalogs) {
   let reply;
@@ -44,8 +44,8 @@ export function testLiveCatalog(create, chinook = (script) => script) {
     for (const _ of [1, 2]) expect(await ask('lines', 'SELECT top FROM slow;')).toMatchObject({ success: true });
   });
 
-  test.skipIf(lacksNl2sqlData)('answers about Chinook, in English and in Chinese', async () => {
-    const ask = await serveCatalog({ source: await create(chinook(readNl2sql('chinook.sql'))) });
+  test.skipIf(isAbsent)('answers about Chinook, in English and in Chinese', async () => {
+    const ask = await serveCatalog({ source: await create(chinook(read('chinook.sql'))) });
     const sql = 'SELECT r."Name", count(*) FROM "Artist" r JOIN "Album" a ON a."ArtistId" = r."ArtistId" GROUP BY 1';
     const english = await ask('Which artist has the most albums?', sql);
     expect(english).toMatchObject({ success: true, sql });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { extract, extractLate } from '../../src/pipeline/sql/reply.ts';
 import { validateSql } from '../../src/pipeline/sql/validator.ts';
-import { lacksNl2sqlData, readQuestions } from '../support/shared.js';
+import { isAbsent, questionsOf } from '../support/nl2sql-data.js';
 
 const problemOf = async (sql, dialect?) => (await validateSql(sql, dialect)).problem;
 
@@ -56,8 +56,8 @@ describe.each([undefined, 'sqlite', 'postgresql'])('in the dialect %s', (dialect
     expect(await problemOf(sql, dialect)).toEqual(expect.any(String));
   });
 
-  test.skipIf(lacksNl2sqlData)("accepts 99% of Spider's gold queries", async () => {
-    const queries = readQuestions('spider-dev').map(({ sql }) => sql);
+  test.skipIf(isAbsent)("accepts 99% of Spider's gold queries", async () => {
+    const queries = questionsOf('spider', 'dev').map(({ sql }) => sql);
     const problems = await Promise.all(queries.map((sql) => problemOf(sql, dialect)));
     expect(problems.filter((problem) => problem === undefined).length / queries.length).toBeGreaterThanOrEqual(0.99);
   });
@@ -81,8 +81,8 @@ test("each dialect accepts its own syntax and not the other's, and no dialect ac
   expect(await verdicts("SELECT a::date FROM t WHERE b ILIKE 'x'")).toEqual([false, true, true]);
 });
 
-test.skipIf(lacksNl2sqlData)('real queries come whole out of a reply with no fence', () => {
-  for (const { sql } of [...readQuestions('spider-dev'), ...readQuestions('chase-dev')]) {
+test.skipIf(isAbsent)('real queries come whole out of a reply with no fence', () => {
+  for (const { sql } of [...questionsOf('spider', 'dev'), ...questionsOf('chase', 'dev')]) {
     const lines = sql.trim().replace(/ +(?=(?:from|where|join|order|group) )/gi, '\n');
     const reply = `The query:\n${lines}\n\nIt does what you asked.`;
     expect(extract(reply).sql || extractLate(reply)?.sql).toBe(lines);

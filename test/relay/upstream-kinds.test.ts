@@ -138,3 +138,63 @@ test('goes through HTTP_PROXY, unless NO_PROXY says otherwise', async () => {
   for (const model of ['proxied', 'direct']) expect((await client.ask('q', { model }).answer()).text).toBe(model);
   expect(seen).toEqual([`${proxied.url}/chat/completions`]);
 });
+
+test('an anthropic upstream gets only what its API accepts', async () => {
+  const { send, mock } = await startRelay({ capture: SAMPLES.anthropic.join('') }, { model: { kind: 'anthropic' } });
+  const tool = (name) => ({ type: 'function', function: { name, parameters: {}, strict: true } });
+  const cached = { type: 'text', text: 'Long', cache_control: { type: 'ephemeral' } };
+  await send('POST', '/v1/chat/completions', {
+    messages: [
+      { role: 'system', content: [cached] },
+      {
+        role: 'user',
+        content: [
+          { type: 'text', text: ' ' },
+          { type: 'file', file: { file_data: 'data:text/csv;base64,5rGJ' } },
+        ],
+      },
+      {
+        role: 'assistant',
+        reasoning_details: [{ signature: 's' }],
+        tool_calls: [{ id: 'functions.f:0', function: { name: 'f' } }],
+      },
+      { role: 'tool', tool_call_id: 'functions.f:0', content: '' },
+    ],
+    tools: [tool('f'), tool('g')],
+    tool_choice: { type: 'allowed_tools', allowed_tools: { mode: 'required', tools: [tool('f')] } },
+    reasoning_effort: 'low',
+    thinking: { type: 'adaptive' },
+    response_format: { type: 'json_schema', json_schema: { name: 'n', schema: { type: 'object' } } },
+  });
+  expect(mock.requests[0].body).toEqual({
+    model: 'main',
+    stream: true,
+    system: [cached],
+    max_tokens: 32_096,
+    thinking: { type: 'adaptive' },
+    output_config: { effort: 'low', format: { type: 'json_schema', schema: { type: 'object' } } },
+    tools: [{ name: 'f', strict: true, input_schema: { type: 'object' } }],
+    tool_choice: { type: 'any' },
+    messages: [
+      { role: 'user', content: [{ type: 'document', source: { type: 'text', media_type: 'text/plain', data: '汉' } }] },
+      {
+        role: 'assistant',
+        content: [
+          { type: 'thinking', thinking: '', signature: 's' },
+          { type: 'tool_use', id: 'functions_f_0', name: 'f', input: {} },
+        ],
+      },
+      { role: 'user', content: [{ type: 'tool_result', tool_use_id: 'functions_f_0', content: [] }] },
+    ],
+  });
+});
+
+test('a request that the upstream held for a while is not sent again', async () => {
+  let requests = 0;
+  const url = await listen((incoming) => setTimeout(() => incoming.socket.destroy(), 2200, requests++));
+  const { client } = await startRelay({ url });
+  expect([(await failureOf(client.ask('q').answer())).message, requests]).toEqual([
+    expect.stringMatching(/took the request/),
+    1,
+  ]);
+});

@@ -21,6 +21,7 @@ test.each([
     { code: 'provider', status: 500, message: 'broken' },
     '',
   ],
+  ['a spent quota', { status: 429, body: { error: { code: 'insufficient_quota' } } }, { retryable: false }, ''],
   [
     'a long Retry-After',
     { status: 429, headers: { 'retry-after': '60' } },

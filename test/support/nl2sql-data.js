@@ -1,10 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 
 const DATA = new URL('../../../shared/nl2sql/', import.meta.url);
-const read = (file) => readFileSync(new URL(file, DATA), 'utf8');
+export const read = (file) => readFileSync(new URL(file, DATA), 'utf8');
 
 export const SETS = ['spider', 'chase'];
 export const isAbsent = !existsSync(DATA);
+if (isAbsent) console.warn('Skipped the third-party NL2SQL data: ../shared/nl2sql is absent.');
 export const schemasOf = (set) => JSON.parse(read(`${set}-schemas.json`));
 export const questionsOf = (set, split) =>
   read(`${set}-${split}.jsonl`)

@@ -105,6 +105,14 @@ export class Emitter {
     this.#finishReason = normalised;
   }
 
+  /** A finish reason, which dooms the answer if it means failure. Not failing yet lets a payload that follows say why. */
+  stopFor(reason: string): void {
+    this.finishReason(reason);
+    if (this.#finishReason !== 'error') return;
+    const message = `The provider stopped the answer with the reason "${reason}"`;
+    this.doom ??= { code: 'provider', message, providerCode: reason, retryable: true };
+  }
+
   emit(event: AnswerEvent): void {
     const size = sizeOf(event);
     if (size > 0) this.pieces++;

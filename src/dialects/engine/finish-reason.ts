@@ -2,7 +2,14 @@ import type { FinishReason } from '../../events/events.ts';
 
 const WORDS: Record<Exclude<FinishReason, 'other'>, string[]> = {
   stop: ['stop', 'end_turn', 'stop_sequence', 'completed', 'complete', 'done', 'eos', 'eos_token', 'normal'],
-  length: ['length', 'max_tokens', 'max_output_tokens', 'model_length', 'model_context_window_exceeded'],
+  length: [
+    'length',
+    'max_tokens',
+    'max_output_tokens',
+    'model_length',
+    'model_context_window_exceeded',
+    'continuation',
+  ],
   tool_calls: ['tool_calls', 'tool_call', 'tool_use', 'function_call'],
   content_filter: [
     'content_filter',
@@ -14,6 +21,8 @@ const WORDS: Record<Exclude<FinishReason, 'other'>, string[]> = {
     'prohibited_content',
     'spii',
     'image_safety',
+    'image_prohibited_content',
+    'image_recitation',
   ],
   error: [
     'error',
@@ -23,6 +32,8 @@ const WORDS: Record<Exclude<FinishReason, 'other'>, string[]> = {
     'insufficient_system_resource',
     'malformed_function_call',
     'unexpected_tool_call',
+    'too_many_tool_calls',
+    'schema_enforcement_failed',
   ],
 };
 

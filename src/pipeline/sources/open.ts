@@ -1,4 +1,4 @@
-import { open } from 'node:fs/promises';
+import { access, constants } from 'node:fs/promises';
 import { parse as parsePath } from 'node:path';
 import { readError, readJsonFile } from '../../input/files.ts';
 import { kindOf } from '../../input/location.ts';
@@ -23,9 +23,9 @@ export async function openSource(source: string | DatabaseInput[] | undefined): 
   }
   const [label, { name, ext }] = [`the catalog ${source}`, parsePath(source)];
   if (ext.toLowerCase() === '.json') return { label, databases: (await readJsonFile(source)) as DatabaseInput[] };
-  // SQLite gives one message for every reason that a file cannot be opened.
-  const file = await open(source).catch((error: unknown) => Promise.reject(readError(source, error)));
-  await file.close();
+  // SQLite gives one message for every reason that a file cannot be opened. Opening it here would drop the locks that
+  // any other connection of this process holds on it.
+  await access(source, constants.R_OK).catch((error: unknown) => Promise.reject(readError(source, error)));
   return readLive(label, async () => (await import('./sqlite.ts')).openSqliteSource(name, source));
 }
 

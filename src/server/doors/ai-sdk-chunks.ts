@@ -88,7 +88,9 @@ class UiWriter {
   }
 
   #repeat(part: UiPart): void {
-    const { type, text, toolCallId, input, output, errorText } = part;
+    const { type, text, toolCallId, output, errorText } = part;
+    // After invalid arguments, `ai` 6 keeps only their text.
+    const input = part.input ?? part.rawInput ?? {};
     const toolName = answeredToolOf(part);
     if (type === 'step-start') {
       this.#send({ type: 'start-step' });

@@ -45,11 +45,12 @@ function stepToMessages(parts: UiPart[]): Message[] {
     const result = errorText ?? output ?? null;
     return { role: 'tool', tool_call_id: asString(toolCallId), content: asString(result) || JSON.stringify(result) };
   });
-  return [{ role: 'assistant', content, tool_calls }, ...results];
+  const reasoning = textIn(parts, 'reasoning');
+  return [{ role: 'assistant', content, ...(reasoning && { reasoning_content: reasoning }), tool_calls }, ...results];
 }
 
-function textIn(parts: UiPart[]): string {
-  return parts.map(({ type, text }) => (type === 'text' ? asString(text) : '')).join('');
+function textIn(parts: UiPart[], kind: 'text' | 'reasoning' = 'text'): string {
+  return parts.map(({ type, text }) => (type === kind ? asString(text) : '')).join('');
 }
 
 function toFilePart({ mediaType, url, filename }: UiPart): object {

@@ -1,5 +1,6 @@
 import { asArray, asObject, type JsonObject } from '../../dialects/engine/json.ts';
 import type { FinishEvent, StreamEvent, ToolCall } from '../../events/events.ts';
+import { Thoughts } from '../../upstream/thoughts.ts';
 
 export interface ChoiceChunk {
   index: number;
@@ -36,6 +37,7 @@ export class ChoiceWriter {
   readonly #chunks: ChoiceChunk[];
   readonly #calls: Call[] = [];
   readonly #style: CallStyle;
+  readonly #thoughts = new Thoughts();
   #completedCalls = 0;
   #extraContent: JsonObject | undefined = undefined;
 
@@ -48,6 +50,7 @@ export class ChoiceWriter {
   }
 
   add(event: StreamEvent): void {
+    this.#thoughts.add(event);
     switch (event.type) {
       case 'text':
         this.#push({ content: event.text });
@@ -69,6 +72,8 @@ export class ChoiceWriter {
         this.#extra(event.name, event.value);
         break;
       case 'finish':
+        // Once and whole, since some clients append what a delta holds and others overwrite it.
+        if (this.#thoughts.blocks.length > 0) this.#push({ thinking_blocks: this.#thoughts.blocks });
         this.#push({}, this.#finishReason(event));
         break;
     }

@@ -1,5 +1,5 @@
 import { createDecoder, type Decoder } from '../../dialects/decoder.ts';
-import { asArray, asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
+import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
 import type { FinishEvent, StreamEvent } from '../../events/events.ts';
 import type { StreamError } from '../../events/stream-error.ts';
 import { jsonFrame } from '../run-stream.ts';
@@ -8,7 +8,7 @@ import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './openai-choice.
 type Tree = Record<string, unknown>;
 
 const MAX_CHOICES = 128;
-const TOP_LEVEL_EXTRAS = ['citations', 'search_results'];
+const TOP_LEVEL_EXTRAS = ['citations', 'search_results', 'web_search'];
 
 /** One run as an OpenAI completion, in chunks or whole. */
 export class Completion {
@@ -102,8 +102,12 @@ export class Completion {
     this.ending = this.#choiceError ?? 'finished';
     if (event.usage === null) return;
     const { inputTokens, outputTokens } = event.usage;
-    const counts = { prompt_tokens: inputTokens, completion_tokens: outputTokens };
-    this.#usage = { total_tokens: inputTokens + outputTokens, ...this.#usage, ...counts };
+    // Anthropic counts cached input apart, under a name of its own for the rest.
+    const { input_tokens, cache_read_input_tokens: read, cache_creation_input_tokens: written } = this.#usage ?? {};
+    const cached = input_tokens === undefined ? 0 : (asNumber(read) ?? 0) + (asNumber(written) ?? 0);
+    const counts = { prompt_tokens: inputTokens + cached, completion_tokens: outputTokens };
+    const details = cached > 0 && { prompt_tokens_details: { cached_tokens: read } };
+    this.#usage = { total_tokens: inputTokens + cached + outputTokens, ...details, ...this.#usage, ...counts };
   }
 }
 

@@ -1,0 +1,60 @@
+import type { Message } from '../client/relay-types.ts';
+import { asArray, asObject, type JsonObject } from '../dialects/engine/json.ts';
+import { TextBuffer } from '../events/answer.ts';
+import type { StreamEvent } from '../events/events.ts';
+
+// A reasoning model wants its own reasoning back, signed and unchanged, along with the results of the tools it called.
+
+const FIELDS = ['reasoning_content', 'reasoning_details', 'thinking_blocks'];
+
+/** Gathers what an answer's events say of that. */
+export class Thoughts {
+  /** Anthropic's, under the name that LiteLLM gives them. */
+  readonly blocks: JsonObject[] = [];
+  /** OpenRouter's. */
+  readonly #details: JsonObject[] = [];
+  /** Gemini's, by the id of their call. */
+  readonly #byCall = new Map<unknown, JsonObject>();
+  #unsigned = new TextBuffer();
+
+  add(event: StreamEvent): void {
+    if (event.type === 'reasoning') this.#unsigned.add(event.text);
+    if (event.type !== 'extra') return;
+    const { name, value } = event;
+    if (name === 'signature') {
+      this.blocks.push({ type: 'thinking', thinking: this.#sign(), signature: value });
+    } else if (name === 'content_block' && asObject(value).type === 'redacted_thinking') {
+      this.blocks.push(asObject(value));
+    } else if (name === 'reasoning_details') {
+      const details = asArray(value).map(asObject);
+      this.#details.push(...details.map((detail) => (detail.signature ? { ...detail, text: this.#sign() } : detail)));
+    } else if (name === 'extra_content') {
+      const { id, ...content } = asObject(value);
+      this.#byCall.set(id, content);
+    }
+  }
+
+  addTo(message: Message): Message {
+    return {
+      ...message,
+      ...(this.blocks.length > 0 && { thinking_blocks: this.blocks }),
+      ...(this.#details.length > 0 && { reasoning_details: this.#details }),
+      tool_calls: message.tool_calls?.map((call) => ({ extra_content: this.#byCall.get(call.id), ...call })),
+    };
+  }
+
+  #sign(): string {
+    const text = this.#unsigned.toString();
+    this.#unsigned = new TextBuffer();
+    return text;
+  }
+}
+
+/** For an upstream that refuses these fields. Undefined if there are none. */
+export function withoutThoughts(messages: Message[]): Message[] | undefined {
+  if (!messages.some((message) => FIELDS.some((field) => field in message))) return undefined;
+  return messages.map(
+    (message) =>
+      Object.fromEntries(Object.entries(message).filter(([field]) => !FIELDS.includes(field))) as unknown as Message,
+  );
+}

@@ -1,0 +1,91 @@
+import { expect, test } from 'vitest';
+import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
+import { chat, failureOf, STOP, typed } from '../support/streams.ts';
+
+cleanUpAfterEach();
+
+const RESULT = { role: 'tool', tool_call_id: 'c1', content: '42' };
+const BLOCKS = [
+  { type: 'thinking', thinking: 'first half', signature: 'S1' },
+  { type: 'redacted_thinking', data: 'R' },
+  { type: 'thinking', thinking: '', signature: 'S2' },
+  { type: 'tool_use', id: 'c1', name: 'f', input: {} },
+];
+const start = (content_block) => typed({ type: 'content_block_start', index: 0, content_block });
+const delta = (delta) => typed({ type: 'content_block_delta', index: 0, delta });
+const ANTHROPIC = [
+  typed({
+    type: 'message_start',
+    message: { usage: { input_tokens: 3, cache_read_input_tokens: 90, cache_creation_input_tokens: 7 } },
+  }),
+  ...['first', ' half'].map((thinking) => delta({ type: 'thinking_delta', thinking })),
+  delta({ type: 'signature_delta', signature: 'S1' }),
+  start(BLOCKS[1]),
+  delta({ type: 'signature_delta', signature: 'S2' }),
+  start(BLOCKS[3]),
+  typed({ type: 'message_delta', delta: { stop_reason: 'tool_use' }, usage: { output_tokens: 5 } }),
+  typed({ type: 'message_stop' }),
+].join('');
+const CALL = {
+  id: 'c1',
+  type: 'function',
+  function: { name: 'f', arguments: '{}' },
+  extra_content: { google: { thought_signature: 'G' } },
+};
+const CHAT = chat({ reasoning_content: 'why' }) + chat({ tool_calls: [{ index: 0, ...CALL }] }) + STOP;
+
+const ROUND_TRIPS = {
+  async 'a session'({ client }) {
+    for (const input of ['q', [RESULT]]) await client.ask(input, { sessionId: 's' }).answer();
+  },
+  async useChat({ send }, text) {
+    const question = { id: 'u', role: 'user', parts: [{ type: 'text', text: 'q' }] };
+    const tool = { type: 'tool-f', toolCallId: 'c1', state: 'output-available', input: {}, output: '42' };
+    const reply = { id: 'a', role: 'assistant', parts: [{ type: 'reasoning', text }, tool] };
+    for (const messages of [[question], [question, reply]])
+      await (await send('POST', '/api/chat', { id: 's', messages })).text();
+  },
+  async 'the OpenAI door'({ send }) {
+    const complete = async (messages) => (await send('POST', '/v1/chat/completions', { messages })).json();
+    const question = { role: 'user', content: 'q' };
+    await complete([question, (await complete([question])).choices[0].message, RESULT]);
+  },
+};
+
+test.each(Object.keys(ROUND_TRIPS))("through %s, a tool's result goes back with the signed reasoning", async (door) => {
+  const anthropic = await startRelay({ capture: ANTHROPIC }, { model: { kind: 'anthropic' } });
+  await ROUND_TRIPS[door](anthropic, 'first half');
+  expect(anthropic.mock.requests[1].body.messages[1].content).toEqual(BLOCKS);
+  const other = await startRelay({ capture: CHAT });
+  await ROUND_TRIPS[door](other, 'why');
+  expect(other.mock.requests[1].body.messages[1]).toMatchObject({ reasoning_content: 'why', tool_calls: [CALL] });
+});
+
+test('an upstream that refuses the reasoning is asked without it, and one that demands it keeps its own complaint', async () => {
+  const refuse = (error) => ({ status: 400, body: { error } });
+  const refusing = await startRelay({ capture: CHAT, replies: [{}, refuse('reasoning_content is unsupported'), {}] });
+  await ROUND_TRIPS['a session'](refusing);
+  expect(refusing.mock.requests.map(({ body }) => body.messages[1]?.reasoning_content)).toEqual([
+    undefined,
+    'why',
+    undefined,
+  ]);
+  const demanding = await startRelay({
+    capture: CHAT,
+    replies: [{}, refuse('Too long'), refuse('reasoning_content is missing')],
+  });
+  expect((await failureOf(ROUND_TRIPS['a session'](demanding))).message).toBe('Too long');
+});
+
+test("the OpenAI door counts Anthropic's cached input", async () => {
+  const { send } = await startRelay({ capture: ANTHROPIC }, { model: { kind: 'anthropic' } });
+  const { usage } = await (
+    await send('POST', '/v1/chat/completions', { messages: [{ role: 'user', content: 'q' }] })
+  ).json();
+  expect(usage).toMatchObject({
+    prompt_tokens: 100,
+    completion_tokens: 5,
+    total_tokens: 105,
+    prompt_tokens_details: { cached_tokens: 90 },
+  });
+});
