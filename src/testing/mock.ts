@@ -24,6 +24,8 @@ export interface MockRequest {
   headers: IncomingHttpHeaders;
   /** Parsed, if it is JSON. */
   body: unknown;
+  /** How many events of the reply have been sent so far, whole or in part. */
+  sentEvents: number;
   /** Resolves `completed` when the whole reply was sent, and `disconnected` when the connection closed first. */
   closed: Promise<'completed' | 'disconnected'>;
 }
@@ -74,7 +76,7 @@ export async function startMock({ replies, apiKey, port = 0, ...defaults }: Mock
     });
     const sent = await text(incoming);
     const { method = '', url: path = '', headers } = incoming;
-    const request = { method, path, headers, body: parseJson(sent) ?? sent, closed };
+    const request = { method, path, headers, body: parseJson(sent) ?? sent, sentEvents: 0, closed };
     if (requests.push(request) > MAX_REQUESTS) requests.shift();
 
     const reply = await replyTo(request, count++);
@@ -83,7 +85,7 @@ export async function startMock({ replies, apiKey, port = 0, ...defaults }: Mock
     response.statusCode = reply.status ?? 200;
     const replyHeaders = { ...(isJson ? { 'Content-Type': 'application/json' } : SSE_HEADERS), ...reply.headers };
     for (const [name, value] of Object.entries(replyHeaders)) response.setHeader(name, value);
-    await play(response, beats, reply, gone.signal);
+    await play(response, beats, reply, gone.signal, () => request.sentEvents++);
   };
 
   const server = createServer((incoming, response) => {

@@ -34,6 +34,7 @@ export async function play(
   beats: Beat[],
   playback: Playback,
   gone: AbortSignal,
+  onEvent: () => void,
 ): Promise<void> {
   const { intervalMs = 0, splitBytes, fault } = playback;
   const maxBytes = fault?.afterBytes ?? Infinity;
@@ -49,6 +50,7 @@ export async function play(
       continue;
     }
     if (events++ > 0 && intervalMs > 0) await sleep(intervalMs, gone);
+    if (!gone.aborted) onEvent();
     for (let rest = beat.subarray(0, maxBytes - offset); rest.length > 0 && !gone.aborted; ) {
       const piece = rest.subarray(0, nextSplit(splitBytes, offset) - offset);
       rest = rest.subarray(piece.length);
