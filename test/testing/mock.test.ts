@@ -80,6 +80,12 @@ test('sees a client leave a loop early', async () => {
   expect(await mock.requests[0].closed).toBe('disconnected');
 });
 
+test('counts the events that it has sent', async () => {
+  const mock = await mockUpstream({ script: ['a', 'b', 'c'], fault: { kind: 'cut', afterEvents: 2 } });
+  const { partial } = await failureOf(answerOf(mock));
+  expect([partial.text, mock.requests[0].sentEvents]).toEqual(['ab', 2]);
+});
+
 test('1,000 real streams on one signal leave no socket open', async () => {
   const mock = await mockUpstream({ fault: { kind: 'stall', afterEvents: 1 } });
   const controller = new AbortController();
