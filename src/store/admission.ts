@@ -60,6 +60,25 @@ export async function findRunning(db: Db, userId: string, sessionId: string): Pr
   return row && toRunState(row);
 }
 
+/** Leaves out those that repeat a key or name a busy session, which is their answer even at a limit. */
+export async function withoutPrecedent<T extends { run: NewRun }>(db: Db, applicants: T[]): Promise<T[]> {
+  if (applicants.length === 0) return [];
+  const terms = applicants.flatMap(({ run: { userId, sessionId, idempotency } }) => [
+    sql`(user_id = ${userId} and session_id = ${sessionId} and ${IS_RUNNING})`,
+    ...(idempotency ? [sql`(user_id = ${userId} and idempotency_key = ${idempotency.key})`] : []),
+  ]);
+  const rows = await db
+    .selectFrom('tw_runs')
+    .select(['user_id', 'session_id', 'idempotency_key'])
+    .where(sql<boolean>`${sql.join(terms, sql` or `)}`)
+    .execute();
+  const hasPrecedent = ({ userId, sessionId, idempotency }: NewRun): boolean =>
+    rows.some(
+      (row) => row.user_id === userId && (row.session_id === sessionId || row.idempotency_key === idempotency?.key),
+    );
+  return applicants.filter(({ run }) => !hasPrecedent(run));
+}
+
 /** Checks and records a new run. The caller holds the `runs` lock. */
 export async function admit(db: Db, now: RawBuilder<number>, run: NewRun, limits: RunLimits): Promise<Admission> {
   const repeated = run.idempotency && (await findRepeated(db, run.userId, run.idempotency));

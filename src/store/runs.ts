@@ -2,7 +2,8 @@ import { sql } from 'kysely';
 import type { RunStatus, RunTiming } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
-import { type Admission, admit, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
+import { type Admission, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
+import { AdmissionQueue } from './admission-queue.ts';
 import type { Backend, EndingRow } from './backend.ts';
 import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
 import { IS_RUNNING, type StopReason } from './schema.ts';
@@ -28,13 +29,15 @@ export interface Commit {
 /** A run's row, from admission to its one ending. */
 export class Runs {
   readonly #backend: Backend;
+  readonly #admissions: AdmissionQueue;
 
   constructor(backend: Backend) {
     this.#backend = backend;
+    this.#admissions = new AdmissionQueue(backend);
   }
 
   admit(run: NewRun, limits: RunLimits): Promise<Admission> {
-    return this.#backend.exclusively(['runs'], (db) => admit(db, this.#backend.now, run, limits));
+    return this.#admissions.admit(run, limits);
   }
 
   findRepeated(userId: string, idempotency: Idempotency): Promise<Admission | undefined> {
