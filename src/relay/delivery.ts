@@ -21,6 +21,8 @@ export class Delivery {
   readonly #audiences = new Map<string, Audience>();
   /** The last batch seen of each instance that is followed. */
   readonly #followed = new Map<string, number>();
+  /** For each run, the readers that have been given a place and are not added yet. */
+  readonly #reserved = new Map<string, number>();
   readonly #follow: Chore;
 
   constructor(store: Store, ownId: () => string | undefined, observer: Observer) {
@@ -38,7 +40,18 @@ export class Delivery {
     return this.#audiences.get(runId)?.readers.size ?? 0;
   }
 
+  /** Keeps a place for a reader until this turn of the event loop ends, since many may ask before any is added. */
+  reserve(runId: string, maxReaders: number): boolean {
+    const reserved = this.#reserved.get(runId) ?? 0;
+    if (this.readersOf(runId) + reserved >= maxReaders) return false;
+    this.#reserved.set(runId, reserved + 1);
+    setImmediate(() => this.#reserved.delete(runId));
+    return true;
+  }
+
   add(run: RunState, cursor: number, outlet: Outlet): Reader {
+    const reserved = this.#reserved.get(run.id);
+    if (reserved) this.#reserved.set(run.id, reserved - 1);
     const owner = run.status === 'running' ? run.instanceId : undefined;
     const audience = this.#audiences.get(run.id) ?? { owner, readers: new Set() };
     this.#audiences.set(run.id, audience);
@@ -83,10 +96,21 @@ export class Delivery {
     for (const [instanceId, seen] of this.#followed) {
       const tail = await this.#store.logs.tail(instanceId, seen, (runId) => this.#audiences.has(runId));
       for (const slice of tail.slices) this.publish(slice);
-      const audiences = [...this.#audiences.values()].filter(({ owner }) => owner === instanceId);
-      if (!tail.isComplete) for (const { readers } of audiences) for (const reader of readers) reader.catchUp();
-      if (audiences.length === 0) this.#followed.delete(instanceId);
+      if (!tail.isComplete) await this.#wakeThoseBehind(this.#runsOf(instanceId));
+      if (this.#runsOf(instanceId).length === 0) this.#followed.delete(instanceId);
       else this.#followed.set(instanceId, tail.batch ?? seen);
     }
+  }
+
+  /** Asks once for all. If each reader read the store, the load would make this instance miss the next batches too. */
+  async #wakeThoseBehind(runIds: string[]): Promise<void> {
+    const compacted = await this.#store.logs.compactedThrough(runIds);
+    for (const runId of runIds) {
+      for (const reader of this.#audiences.get(runId)?.readers ?? []) reader.reach(compacted.get(runId) ?? Infinity);
+    }
+  }
+
+  #runsOf(instanceId: string): string[] {
+    return [...this.#audiences].filter(([, { owner }]) => owner === instanceId).map(([runId]) => runId);
   }
 }

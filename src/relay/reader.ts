@@ -35,11 +35,16 @@ export class Reader {
 
   offer(slice: Slice): void {
     if (this.#isBusy || slice.firstSeq !== this.#cursor + 1) {
-      if (lastSeqOf(slice) > this.#cursor) this.catchUp();
+      this.reach(lastSeqOf(slice));
       return;
     }
     const drained = this.#send(slice);
     if (drained !== undefined) void this.#readStore(drained);
+  }
+
+  /** Reads the store, unless it has sent this event already. */
+  reach(seq: number): void {
+    if (seq > this.#cursor) this.catchUp();
   }
 
   catchUp(): void {

@@ -113,7 +113,7 @@ export class Relay {
       throw new Refusal('bad_cursor', `The run has no event ${cursor}`);
     }
     const { maxReadersPerRun } = this.#limits;
-    if (this.#instance.delivery.readersOf(run.id) >= maxReadersPerRun) {
+    if (!this.#instance.delivery.reserve(run.id, maxReadersPerRun)) {
       throw new Refusal('too_many_readers', `The run has reached the limit of ${maxReadersPerRun} readers`);
     }
   }

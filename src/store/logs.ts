@@ -7,6 +7,7 @@ import { cutSlice, lastSeqOf, type Slice, unpackJournal, unpackSegment } from '.
 
 /** A page is at most this many segments, which bounds what a slow reader holds. */
 const SEGMENTS_PER_PAGE = 16;
+const RUNS_PER_QUERY = 1000;
 
 export interface LogPage extends Slice {
   /** The last sequence number stored. For a run under way, a lower bound that exceeds this page if more follows. */
@@ -102,6 +103,21 @@ export class Logs {
       isComplete: batch === afterBatch + rows.length,
       slices: [...unpackJournal(rows, isWanted).values()],
     };
+  }
+
+  /** The last sequence number in each run's segments. A run whose log is gone is left out. */
+  async compactedThrough(runIds: string[]): Promise<Map<string, number>> {
+    const last = sql<number | null>`(select max(last_seq) from tw_segments where run_id = tw_runs.id)`;
+    const seqs = new Map<string, number>();
+    for (let start = 0; start < runIds.length; start += RUNS_PER_QUERY) {
+      const rows = await this.#backend.db
+        .selectFrom('tw_runs')
+        .select(['id', 'has_log', last.as('seq')])
+        .where('id', 'in', runIds.slice(start, start + RUNS_PER_QUERY))
+        .execute();
+      for (const { id, has_log, seq } of rows) if (has_log === 1) seqs.set(id, seq ?? 0);
+    }
+    return seqs;
   }
 
   /** Moves an instance's journal into segments, up to and including a batch. */
