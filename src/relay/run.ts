@@ -19,6 +19,8 @@ const CANCELLATIONS: Record<StopReason, Failure> = {
 };
 
 const USUAL_CALL_HEAD = 160;
+/** What keeping a tool call costs beside its text. */
+const CALL_OVERHEAD = 256;
 const PLAIN_FINISH: FinishEvent = {
   type: 'finish',
   finishReason: 'stop',
@@ -44,6 +46,7 @@ export class Run implements Writer {
   readonly #deadline: NodeJS.Timeout;
   #seq = 0;
   #size = 0;
+  #calls = 0;
   #isOver = false;
 
   constructor(state: RunState, facts: RunFacts, committer: Committer, limits: Limits, observer: Observer) {
@@ -116,6 +119,10 @@ export class Run implements Writer {
     const firstTokenMs = event.type === 'extra' || event.type === 'node' ? undefined : this.timeline.add();
     if (firstTokenMs !== undefined) this.#observer.firstToken(firstTokenMs);
     this.#size += sizeOf(event);
+    if (event.type === 'tool-delta' && event.index >= this.#calls) {
+      this.#calls++;
+      this.#size += CALL_OVERHEAD;
+    }
     const { maxAnswerBytes } = this.#limits;
     if (this.#size <= maxAnswerBytes) return true;
     this.stop('failed', {
