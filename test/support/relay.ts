@@ -111,4 +111,6 @@ export async function errorOf(pending) {
   return { status: response.status, ...(await response.json()).error };
 }
 
-export const numbered = (count) => Array.from({ length: count }, (_, index) => `${index}词 `);
+export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+export const numbered = (count) => times(count, (index) => `${index}词 `);
