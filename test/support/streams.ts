@@ -1,4 +1,7 @@
 import { createDecoder, StreamError } from '../../src/index.ts';
+import { seededRandom } from './random.js';
+
+export { seededRandom };
 
 export const bytesOf = (text) => new TextEncoder().encode(text);
 
@@ -13,14 +16,6 @@ export const chat = (delta, choice = {}, rest = {}) =>
 export const DONE = frame('[DONE]');
 export const STOP = chat({}, { finish_reason: 'stop' }) + DONE;
 export const says = (...pieces) => pieces.map((content) => chat({ content })).join('');
-
-export function seededRandom(seed) {
-  let state = seed;
-  return (below) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * below);
-  };
-}
 
 export function split(bytes, sizeOfNext) {
   const chunks = [];
