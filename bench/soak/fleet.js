@@ -18,6 +18,14 @@ export async function startFleet(settings) {
     killedAt,
     logLines,
 
+    /** Whether the victim is in the middle of an answer, so that a crash has something to lose. */
+    async isVictimAnswering() {
+      const metrics = await (await fetch(`${victims[0].url}/metrics`)).text();
+      const total = (pattern) => (metrics.match(pattern) ?? []).reduce((sum, count) => sum + Number(count), 0);
+      const begun = total(/(?<=first_token_seconds_count )\d+/g);
+      return begun > total(/(?<=runs_total\{status="(?:completed|cancelled|failed)"\} )\d+/g);
+    },
+
     async crash() {
       const { child, kill, err } = victims.at(-1);
       if (child.exitCode !== null || child.signalCode !== null) throw new Error(`A relay died: ${err.slice(-2000)}`);

@@ -39,13 +39,13 @@ export class Session {
     const { retentionMs, remainingMs, totals } = this.#soak;
     const last = this.#runs.at(-1);
     const call = (method, path) => this.#visitor.call(method, path);
-    if (this.#random(2) === 0 && remainingMs() > retentionMs) {
+    if (this.#random(2) === 0 && (remainingMs() > retentionMs || totals.expiries === 0)) {
+      totals.expiries++;
       await sleep(retentionMs);
       // A cursor past the end is refused either way, which spares a replay.
       const hasExpired = async () => (await call('GET', `/v1/runs/${last.id}/events?after=999999`)).status === 410;
       await until(async () => (await hasExpired()) || sleep(retentionMs / 5), 'expiry', retentionMs + PATIENCE_MS);
       same((await call('GET', `/v1/runs/${last.id}`)).body, last, 'The answer did not outlast its log');
-      totals.expiries++;
     }
     await call('DELETE', `/v1/sessions/${this.#id}`);
     same((await call('GET', `/v1/runs/${last.id}`)).status, 404, 'A run outlasted its session');

@@ -51,6 +51,7 @@ export async function soak({ minutes, runs, seed, store: storeName }) {
     const nextPauseMs = () => answerMs / 2 + random(answerMs / 2);
     for (let pauseMs = nextPauseMs(); pauseMs < remainingMs(); pauseMs = nextPauseMs()) {
       await sleep(pauseMs);
+      while (remainingMs() > 0 && !(await fleet.isVictimAnswering())) await sleep(TOKEN_MS);
       await fleet.crash();
     }
   }

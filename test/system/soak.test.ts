@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { trendsOf } from '../../bench/soak/resources.js';
 import { soak } from '../../bench/soak/soak.js';
-import { cleanUpAfterEach } from '../support/relay.ts';
+import { cleanUpAfterEach, times } from '../support/relay.ts';
 
 cleanUpAfterEach();
 
@@ -14,3 +15,13 @@ test.each(['sqlite', 'postgres'])(
     }
   },
 );
+
+test('a long soak tells steady growth from warming up and from swings', () => {
+  const samples = times(90, (at) => ({
+    heap: 100 + at,
+    rss: Math.min(at, 30),
+    handles: 100 + (at % 7) * 20,
+    store: at,
+  }));
+  expect(trendsOf(samples, 10).flatMap(({ name, isLevel }) => (isLevel ? [] : name))).toEqual(['heap', 'store']);
+});
