@@ -20,21 +20,13 @@ async function closeGate(url) {
   return () => client.query('commit');
 }
 
-test('a connection whose query timed out is not used again, since it is still in its transaction', async () => {
+test('a connection whose query timed out is not used again, since that query may still be running', async () => {
   const url = await postgres.createDatabase();
-  await query(url, 'create table notes (note text)');
-  const backend = openPostgres(impatient(url));
-  later(backend.close);
-  const openGate = await closeGate(url);
-  const abandoned = backend.exclusively(['runs'], async (db) => {
-    await sql`insert into notes values ('abandoned')`.execute(db);
-    await sql.raw(`select ${PASS_GATE}`).execute(db);
-  });
-  await expect(abandoned).rejects.toThrow('timeout');
-  await openGate();
-
-  await backend.exclusively(['runs'], (db) => sql`insert into notes values ('next')`.execute(db));
-  expect(await query(url, 'select note from notes')).toEqual([{ note: 'next' }]);
+  const { db, close } = openPostgres(impatient(url));
+  later(close);
+  await closeGate(url);
+  await expect(sql.raw(`select ${PASS_GATE}`).execute(db)).rejects.toThrow('timeout');
+  expect((await sql`select 'served' as outcome`.execute(db)).rows).toEqual([{ outcome: 'served' }]);
 });
 
 test('a run whose admission commits after it was given up on ends, and frees its session and its slot', async () => {
