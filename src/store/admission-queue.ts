@@ -1,22 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Admission, admit, type NewRun, type RunLimits, withoutPrecedent } from './admission.ts';
+import { type Admission, type Application, admit, type NewRun, type RunLimits } from './admission.ts';
 import type { Backend } from './backend.ts';
-import type { Db } from './schema.ts';
 
-interface Applicant {
-  run: NewRun;
-  limits: RunLimits;
+interface Applicant extends Application {
   resolve(admission: Admission): void;
   reject(error: unknown): void;
 }
 
 /** Each adds two terms to a query, and SQLite takes 1,000. */
-const MAX_REFUSED_TOGETHER = 200;
+const MAX_GROUP = 200;
+const MAX_GROUP_SIZE = 4 * 1024 * 1024;
 
-/**
- * Admits runs in order, a transaction for each. One that finds a limit reached also refuses the others that wait
- * under that limit, so that a flood does not queue up for the lock.
- */
+/** Admits all the runs that are waiting in one transaction, so that a burst does not queue up for the lock. */
 export class AdmissionQueue {
   readonly #backend: Backend;
   readonly #waiting = new Set<Applicant>();
@@ -27,38 +22,41 @@ export class AdmissionQueue {
 
   admit(run: NewRun, limits: RunLimits): Promise<Admission> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.add({ run, limits, resolve, reject }).size === 1) void this.#serve();
+      const input = JSON.stringify(run.input);
+      if (this.#waiting.add({ run, input, limits, resolve, reject }).size === 1) void this.#serve();
     });
   }
 
   async #serve(): Promise<void> {
-    for (const first of this.#waiting) {
+    while (this.#waiting.size > 0) {
+      // SQLite never yields, so without this nobody would ever be waiting.
+      await nextTurn();
+      const group = this.#nextGroup();
       try {
-        const [admission, refused] = await this.#backend.exclusively(['runs'], (db) => this.#decide(db, first));
-        for (const applicant of refused) this.#waiting.delete(applicant);
-        for (const { resolve } of [first, ...refused]) resolve(admission);
-        // SQLite never yields, so without this nobody would ever be waiting.
-        if (isOverLimit(admission)) await nextTurn();
+        const admissions = await this.#backend.exclusively(['runs'], (db) => admit(db, this.#backend.now, group));
+        for (const [index, { resolve }] of group.entries()) resolve(admissions[index] as Admission);
       } catch (error) {
-        first.reject(error);
+        for (const { reject } of group) reject(error);
       }
-      this.#waiting.delete(first);
+      for (const applicant of group) this.#waiting.delete(applicant);
     }
   }
 
-  async #decide(db: Db, { run, limits }: Applicant): Promise<[Admission, alsoRefused: Applicant[]]> {
-    // One that comes after the count may have seen a run end since.
-    const arrived = this.#waiting.size;
-    const admission = await admit(db, this.#backend.now, run, limits);
-    if (!isOverLimit(admission)) return [admission, []];
-    const alike = [...this.#waiting]
-      .slice(1, arrived)
-      .filter((other) => admission.outcome === 'too_many_runs' || other.run.userId === run.userId)
-      .slice(0, MAX_REFUSED_TOGETHER);
-    return [admission, await withoutPrecedent(db, alike)];
+  /** One that shares a session or a key with another waits for the next group, whose queries will show the first. */
+  #nextGroup(): Applicant[] {
+    const group: Applicant[] = [];
+    const claimed = new Set<string>();
+    let size = 0;
+    for (const applicant of this.#waiting) {
+      if (group.length === MAX_GROUP || size > MAX_GROUP_SIZE) break;
+      const { userId, sessionId, idempotency } = applicant.run;
+      const claims = [`${userId}\0${sessionId}`, ...(idempotency ? [`${userId}\0\0${idempotency.key}`] : [])];
+      if (!claims.some((claim) => claimed.has(claim))) {
+        group.push(applicant);
+        size += applicant.input.length;
+      }
+      for (const claim of claims) claimed.add(claim);
+    }
+    return group;
   }
-}
-
-function isOverLimit({ outcome }: Admission): boolean {
-  return outcome === 'too_many_runs' || outcome === 'too_many_user_runs';
 }

@@ -29,78 +29,84 @@ export interface RunLimits {
   maxRunsPerUser: number;
 }
 
+export interface Application {
+  run: NewRun;
+  /** The run's input as JSON. */
+  input: string;
+  limits: RunLimits;
+}
+
 export type Admission =
   | { outcome: 'admitted'; run: RunState; turn: number; system: Message[] }
   | { outcome: 'repeated' | 'session_busy'; run: RunState }
   | { outcome: 'key_reused' | 'too_many_runs' | 'too_many_user_runs' | 'fenced' };
 
-export async function findRepeated(
-  db: Db,
-  userId: string,
-  { key, requestHash }: Idempotency,
-): Promise<Admission | undefined> {
-  const row = await db
-    .selectFrom('tw_runs')
-    .select([...STATE_COLUMNS, 'request_hash'])
-    .where('user_id', '=', userId)
-    .where('idempotency_key', '=', key)
-    .executeTakeFirst();
-  if (row === undefined) return undefined;
-  return row.request_hash === requestHash ? { outcome: 'repeated', run: toRunState(row) } : { outcome: 'key_reused' };
-}
+type Claim = Pick<NewRun, 'userId' | 'idempotency'> & { sessionId?: string };
 
-export async function findRunning(db: Db, userId: string, sessionId: string): Promise<RunState | undefined> {
-  const row = await db
-    .selectFrom('tw_runs')
-    .select(STATE_COLUMNS)
-    .where('user_id', '=', userId)
-    .where('session_id', '=', sessionId)
-    .where(IS_RUNNING)
-    .executeTakeFirst();
-  return row && toRunState(row);
-}
-
-/** Leaves out those that repeat a key or name a busy session, which is their answer even at a limit. */
-export async function withoutPrecedent<T extends { run: NewRun }>(db: Db, applicants: T[]): Promise<T[]> {
-  if (applicants.length === 0) return [];
-  const terms = applicants.flatMap(({ run: { userId, sessionId, idempotency } }) => [
-    sql`(user_id = ${userId} and session_id = ${sessionId} and ${IS_RUNNING})`,
+/** For each claim, the run that has its key, or else the one under way in its session. */
+export async function findPrecedents(db: Db, claims: Claim[]): Promise<(Admission | undefined)[]> {
+  const terms = claims.flatMap(({ userId, sessionId, idempotency }) => [
+    ...(sessionId === undefined ? [] : [sql`(user_id = ${userId} and session_id = ${sessionId} and ${IS_RUNNING})`]),
     ...(idempotency ? [sql`(user_id = ${userId} and idempotency_key = ${idempotency.key})`] : []),
   ]);
   const rows = await db
     .selectFrom('tw_runs')
-    .select(['user_id', 'session_id', 'idempotency_key'])
+    .select([...STATE_COLUMNS, 'idempotency_key', 'request_hash'])
     .where(sql<boolean>`${sql.join(terms, sql` or `)}`)
     .execute();
-  const hasPrecedent = ({ userId, sessionId, idempotency }: NewRun): boolean =>
-    rows.some(
-      (row) => row.user_id === userId && (row.session_id === sessionId || row.idempotency_key === idempotency?.key),
-    );
-  return applicants.filter(({ run }) => !hasPrecedent(run));
+  return claims.map(({ userId, sessionId, idempotency }) => {
+    const own = rows.filter((row) => row.user_id === userId);
+    const keyed = own.find((row) => row.idempotency_key === idempotency?.key);
+    if (keyed && keyed.request_hash !== idempotency?.requestHash) return { outcome: 'key_reused' };
+    const found = keyed ?? own.find((row) => row.session_id === sessionId && row.status === 'running');
+    return found && { outcome: keyed ? 'repeated' : 'session_busy', run: toRunState(found) };
+  });
 }
 
-/** Checks and records a new run. The caller holds the `runs` lock. */
-export async function admit(db: Db, now: RawBuilder<number>, run: NewRun, limits: RunLimits): Promise<Admission> {
-  const repeated = run.idempotency && (await findRepeated(db, run.userId, run.idempotency));
-  if (repeated) return repeated;
-  const running = await findRunning(db, run.userId, run.sessionId);
-  if (running) return { outcome: 'session_busy', run: running };
+/** Checks and records new runs, in order. No two share a session or a key, and the caller holds the `runs` lock. */
+export async function admit(db: Db, now: RawBuilder<number>, group: Application[]): Promise<Admission[]> {
+  const runs = group.map(({ run }) => run);
+  const precedents = await findPrecedents(db, runs);
+  const { instances, total, byUser } = await countRunning(db, now);
+  const admitted: Application[] = [];
+  const refusals = group.map((application, index): Admission | undefined => {
+    const { run, limits } = application;
+    const own = byUser.get(run.userId) ?? 0;
+    if (precedents[index]) return precedents[index];
+    if (!instances.has(run.instanceId)) return { outcome: 'fenced' };
+    if (total + admitted.length >= limits.maxRuns) return { outcome: 'too_many_runs' };
+    if (own >= limits.maxRunsPerUser) return { outcome: 'too_many_user_runs' };
+    byUser.set(run.userId, own + 1);
+    admitted.push(application);
+    return undefined;
+  });
+  const admissions = admitted.length === 0 ? [] : await insertRuns(db, now, admitted);
+  return refusals.map((refusal) => refusal ?? (admissions.shift() as Admission));
+}
 
-  // Counting leased runs leaves no counter for a crash to leak.
-  const leased = db
-    .selectFrom('tw_runs')
-    .select(sql<number>`count(*)`.as('count'))
-    .where(IS_RUNNING)
-    .where('instance_id', 'in', db.selectFrom('tw_instances').select('id').where('lease_until', '>=', now));
-  const counts = await db
+/** Counting leased runs leaves no counter for a crash to leak. */
+async function countRunning(
+  db: Db,
+  now: RawBuilder<number>,
+): Promise<{ instances: Set<string>; total: number; byUser: Map<string | null, number> }> {
+  const rows = await db
     .selectFrom('tw_instances')
-    .select([leased.as('all'), leased.where('user_id', '=', run.userId).as('own')])
-    .where('id', '=', run.instanceId)
-    .executeTakeFirst();
-  if (counts === undefined) return { outcome: 'fenced' };
-  if (Number(counts.all) >= limits.maxRuns) return { outcome: 'too_many_runs' };
-  if (Number(counts.own) >= limits.maxRunsPerUser) return { outcome: 'too_many_user_runs' };
-  return insertRun(db, now, run);
+    .leftJoin('tw_runs', (join) =>
+      join
+        .onRef('instance_id', '=', 'tw_instances.id')
+        .on(IS_RUNNING)
+        .on('lease_until', '>=', sql<number>`(select ${now})`),
+    )
+    .select(['tw_instances.id', 'user_id', sql<number>`count(user_id)`.as('count')])
+    .groupBy(['tw_instances.id', 'user_id'])
+    .execute();
+  const byUser = new Map<string | null, number>();
+  for (const { user_id, count } of rows) byUser.set(user_id, (byUser.get(user_id) ?? 0) + count);
+  return {
+    byUser,
+    instances: new Set(rows.map(({ id }) => id)),
+    total: rows.reduce((sum, { count }) => sum + count, 0),
+  };
 }
 
 async function supersede(db: Db, { userId, sessionId }: NewRun, messageKey: string): Promise<void> {
@@ -120,49 +126,58 @@ async function supersede(db: Db, { userId, sessionId }: NewRun, messageKey: stri
     .execute();
 }
 
-async function insertRun(db: Db, now: RawBuilder<number>, run: NewRun): Promise<Admission> {
-  const system = JSON.stringify(run.system);
-  const session = await db
+async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application[]): Promise<Admission[]> {
+  const sessions = await db
     .insertInto('tw_sessions')
-    .values({
-      user_id: run.userId,
-      id: run.sessionId,
-      title: JSON.stringify(run.title),
-      system,
-      turns: 1,
-      created_at: now,
-      updated_at: now,
-    })
-    .onConflict((conflict) =>
-      conflict
-        .columns(['user_id', 'id'])
-        .doUpdateSet({ turns: sql`tw_sessions.turns + 1`, updated_at: now, ...(run.system.length > 0 && { system }) }),
+    .values(
+      admitted.map(({ run }) => ({
+        user_id: run.userId,
+        id: run.sessionId,
+        title: JSON.stringify(run.title),
+        system: JSON.stringify(run.system),
+        turns: 1,
+        created_at: now,
+        updated_at: now,
+      })),
     )
-    .returning(['turns', 'system'])
-    .executeTakeFirstOrThrow();
+    .onConflict((conflict) =>
+      conflict.columns(['user_id', 'id']).doUpdateSet({
+        turns: sql`tw_sessions.turns + 1`,
+        updated_at: now,
+        system: sql`coalesce(nullif(excluded.system, '[]'), tw_sessions.system)`,
+      }),
+    )
+    .returning(['user_id', 'id', 'turns', 'system'])
+    .execute();
 
-  if (run.messageKey !== undefined) await supersede(db, run, run.messageKey);
-  const input = JSON.stringify(run.input);
-  const row = await db
-    .insertInto('tw_runs')
-    .values({
+  const rows = [];
+  const admissions: Admission[] = [];
+  for (const { run, input } of admitted) {
+    // Neither database promises the order of the rows that it returns.
+    const session = sessions.find(({ user_id, id }) => user_id === run.userId && id === run.sessionId);
+    const { turns: turn, system } = session as (typeof sessions)[number];
+    if (run.messageKey !== undefined && turn > 1) await supersede(db, run, run.messageKey);
+    const row = {
       id: run.id,
       user_id: run.userId,
       session_id: run.sessionId,
-      turn: session.turns,
+      turn,
       instance_id: run.instanceId,
       model: run.model,
       status: 'running',
-      message_key: run.messageKey,
-      scope: run.scope,
-      idempotency_key: run.idempotency?.key,
-      request_hash: run.idempotency?.requestHash,
+      message_key: run.messageKey ?? null,
+      scope: run.scope ?? null,
+      idempotency_key: run.idempotency?.key ?? null,
+      request_hash: run.idempotency?.requestHash ?? null,
+      last_seq: null,
       has_log: 1,
       size: input.length,
       created_at: now,
       input,
-    })
-    .returning(STATE_COLUMNS)
-    .executeTakeFirstOrThrow();
-  return { outcome: 'admitted', run: toRunState(row), turn: session.turns, system: JSON.parse(session.system) };
+    } as const;
+    rows.push(row);
+    admissions.push({ outcome: 'admitted', run: toRunState(row), turn, system: JSON.parse(system) });
+  }
+  await db.insertInto('tw_runs').values(rows).execute();
+  return admissions;
 }

@@ -2,7 +2,7 @@ import { sql } from 'kysely';
 import type { RunStatus, RunTiming } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import type { Failure } from '../events/stream-error.ts';
-import { type Admission, findRepeated, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
+import { type Admission, findPrecedents, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
 import { AdmissionQueue } from './admission-queue.ts';
 import type { Backend, EndingRow } from './backend.ts';
 import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
@@ -40,8 +40,8 @@ export class Runs {
     return this.#admissions.admit(run, limits);
   }
 
-  findRepeated(userId: string, idempotency: Idempotency): Promise<Admission | undefined> {
-    return findRepeated(this.#backend.db, userId, idempotency);
+  async findRepeated(userId: string, idempotency: Idempotency): Promise<Admission | undefined> {
+    return (await findPrecedents(this.#backend.db, [{ userId, idempotency }]))[0];
   }
 
   /** Stores events and endings together, or nothing. False means that the lease is gone. Safe to repeat. */

@@ -1,5 +1,5 @@
 import { sql } from 'kysely';
-import { findRunning } from './admission.ts';
+import { findPrecedents } from './admission.ts';
 import type { Backend } from './backend.ts';
 import { compactAllOf } from './compaction.ts';
 import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
@@ -79,8 +79,8 @@ export class Sessions {
   /** Removes a session with its runs, logs and idempotency keys, unless one of its runs is under way. */
   async delete(userId: string, id: string): Promise<'deleted' | 'absent' | RunState> {
     const outcome = await this.#backend.exclusively(['runs', 'logs'], async (db) => {
-      const running = await findRunning(db, userId, id);
-      if (running) return running;
+      const [busy] = await findPrecedents(db, [{ userId, sessionId: id }]);
+      if (busy?.outcome === 'session_busy') return busy.run;
       const runs = db.selectFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id);
       await compactAllOf(db, await runs.select('instance_id').distinct().execute());
       await db.deleteFrom('tw_segments').where('run_id', 'in', runs.select('id')).execute();

@@ -41,7 +41,8 @@ test.each([
   ],
   ['an endless line', { capture: `data: ${'x'.repeat(17 * 2 ** 20)}` }, { code: 'too_large' }, ''],
 ])('fails the run on %s, with no retry', async (_, reply, error, storedText) => {
-  const { client, mock } = await startRelay({ script: STALL.script, ...reply }, { model: { idleTimeoutMs: 500 } });
+  const model = error.code === 'timeout' ? { idleTimeoutMs: 500 } : {};
+  const { client, mock } = await startRelay({ script: STALL.script, ...reply }, { model });
   const run = client.ask('q');
   expect(await failureOf(run.answer())).toMatchObject(error);
   expect(await client.run((await run.started).runId)).toMatchObject({ status: 'failed', answer: { text: storedText } });
