@@ -18,6 +18,8 @@ const CANCELLATIONS: Record<StopReason, Failure> = {
   superseded: { code: 'aborted', providerCode: 'superseded', message: "The session's next question stopped the run" },
 };
 
+/** Shared, since making one costs as much as a short run's decoding. */
+const RUN_OVER = new DOMException('The run has ended', 'AbortError');
 const USUAL_CALL_HEAD = 160;
 /** What keeping a tool call costs beside its text. */
 const CALL_OVERHEAD = 256;
@@ -90,7 +92,7 @@ export class Run implements Writer {
   abandon(): void {
     this.#isOver = true;
     clearTimeout(this.#deadline);
-    this.#abort.abort();
+    this.#abort.abort(RUN_OVER);
   }
 
   readonly #emit: Emit = (event: StreamEvent) => {
