@@ -55,6 +55,7 @@ export interface HistoryMessage extends Message {
   status?: RunStatus;
   model?: string;
   reasoning?: string;
+  finish_reason?: Answer['finishReason'];
   error?: Failure | null;
 }
 

@@ -1,5 +1,7 @@
 import { type Catalog, createCatalog, type Recommendation } from './catalog/catalog.ts';
+import { Phrases } from './catalog/phrases.ts';
 import { fullName, type Table } from './catalog/schema.ts';
+import { tokenize } from './catalog/tokens.ts';
 import type { CatalogSettings } from './settings.ts';
 import type { OpenSource } from './sources/open.ts';
 import type { LiveDatabase } from './sources/source.ts';
@@ -26,7 +28,7 @@ export class Dataset {
   readonly catalog: Catalog;
   readonly entries: Entry[];
   readonly origins: Origin[];
-  readonly #glossary: [phrase: string, meanings: string[]][];
+  readonly #glossary = new Phrases<string>('stem');
   readonly #byName = new Map<string, Entry>();
 
   constructor(parts: DatasetPart[]) {
@@ -34,7 +36,7 @@ export class Dataset {
     for (const [phrase, meanings] of parts.flatMap((part) => Object.entries(part.glossary))) {
       glossary.set(phrase, (glossary.get(phrase) ?? []).concat(meanings));
     }
-    this.#glossary = [...glossary];
+    for (const [phrase, meanings] of glossary) this.#glossary.add(phrase, `${phrase}: ${meanings.join(', ')}`);
     const label = parts.map((part) => part.label).join(' or ');
     try {
       const databases =
@@ -61,10 +63,7 @@ export class Dataset {
 
   /** The glossary's lines for the phrases in a question. */
   meaningsIn(question: string): string[] {
-    const lowered = question.toLowerCase();
-    return this.#glossary
-      .filter(([phrase]) => lowered.includes(phrase.toLowerCase()))
-      .map(([phrase, meanings]) => `${phrase}: ${meanings.join(', ')}`);
+    return [...new Set(this.#glossary.find(tokenize(question)).flatMap(({ values }) => values))];
   }
 
   #join(entry: Entry): void {

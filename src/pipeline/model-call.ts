@@ -1,12 +1,23 @@
 import { onAbort } from '../client/abort.ts';
 import { ThinkSplitter } from '../dialects/engine/think-tags.ts';
 import type { FinishEvent, FinishReason, Usage } from '../events/events.ts';
+import { type Failure, StreamError } from '../events/stream-error.ts';
 import type { Emit, Producer, ProducerInput } from '../upstream/producer.ts';
 import { clip, MAX_QUOTE_LENGTH, NodeFailure } from './node.ts';
 
 export interface Reply {
   text: string;
   usage: Usage | null;
+}
+
+/** Unlike a `StreamError` from a node's own requests, this one is fit for the user. */
+export class ModelFailure extends NodeFailure {
+  readonly failure: Failure;
+
+  constructor(error: StreamError) {
+    super(error.message);
+    this.failure = error.toJSON();
+  }
 }
 
 /** The run's own limit counts only what a node passes on. */
@@ -59,10 +70,12 @@ export async function callModel(
       return backlog;
     };
     model(input, emit, call.signal).then(() => resolve(undefined), reject);
-  }).finally(() => {
-    unsubscribe();
-    call.abort();
-  });
+  })
+    .catch((error: unknown) => Promise.reject(error instanceof StreamError ? new ModelFailure(error) : error))
+    .finally(() => {
+      unsubscribe();
+      call.abort();
+    });
 
   runSignal.throwIfAborted();
   if (refusal !== '') throw new NodeFailure(`The model refused: ${clip(refusal, MAX_QUOTE_LENGTH)}`);

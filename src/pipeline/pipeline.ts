@@ -4,7 +4,7 @@ import { type Failure, StreamError } from '../events/stream-error.ts';
 import type { Observer } from '../relay/types.ts';
 import type { Emit, Producer, ProducerInput } from '../upstream/producer.ts';
 import { orderNodes, type Step } from './graph.ts';
-import { callModel } from './model-call.ts';
+import { callModel, ModelFailure } from './model-call.ts';
 import { type NodeContext, NodeFailure, type PipelineNode, type Question } from './node.ts';
 import { DatabaseTrouble } from './sources/source.ts';
 
@@ -61,7 +61,7 @@ export class Pipeline {
   }
 
   #failureOf(error: unknown, node: string): Failure {
-    if (error instanceof StreamError) return error.toJSON();
+    if (error instanceof ModelFailure) return error.failure;
     if (error instanceof NodeFailure) return { code: 'provider', providerCode: 'node_failed', message: error.message };
     if (error instanceof DatabaseTrouble) {
       this.#observer.trouble("A catalog's database failed", error.cause);

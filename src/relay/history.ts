@@ -1,9 +1,11 @@
 import type { Message } from '../client/relay-types.ts';
 import type { Answer } from '../events/answer.ts';
 import { deserialiseEvent } from '../events/serialise.ts';
+import type { Logs } from '../store/logs.ts';
 import type { RunRecord } from '../store/records.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
+import { INLINE_DATA, isInstruction } from '../upstream/producer.ts';
 import { Thoughts } from '../upstream/thoughts.ts';
 
 const REPLY_MARKER = '__REPLY_START__';
@@ -26,7 +28,7 @@ export function replyOf({ text, refusal, toolCalls }: Answer): Message & { conte
 
 /** Splits off the instructions that open a list of messages. */
 export function splitSystem(messages: Message[]): [system: Message[], rest: Message[]] {
-  const first = messages.findIndex(({ role }) => role !== 'system' && role !== 'developer');
+  const first = messages.findIndex((message) => !isInstruction(message));
   return first === -1 ? [messages, []] : [messages.slice(0, first), messages.slice(first)];
 }
 
@@ -54,7 +56,8 @@ export async function buildPrompt(sessions: Sessions, current: Turn, budget: num
     }
     room -= costOf(messages);
     // A follow-up needs what it follows, and a tool's result needs its call, whatever those cost.
-    const isNeeded = keptCount === kept.length && (kept.length === 1 || next[0]?.role === 'tool');
+    // But after a turn with no reply, it may be that very cost which the model refused.
+    const isNeeded = keptCount === kept.length && ((kept.length === 1 && skipped === 0) || next[0]?.role === 'tool');
     if (room < 0 && !isNeeded) break;
     kept.push(messages);
     if (isNeeded || messages[0]?.role !== 'tool') keptCount = kept.length;
@@ -66,26 +69,35 @@ export async function buildPrompt(sessions: Sessions, current: Turn, budget: num
 /** Gives the calls since the user's last message their signatures, which only their runs' logs hold. */
 export async function withSignatures({ sessions, logs }: Store, current: Turn, prompt: Message[]): Promise<Message[]> {
   const signed = [...prompt];
-  const turns = earlierTurns(sessions, current);
-  for (let index = prompt.length - 1; index >= 0 && prompt[index]?.role !== 'user'; index--) {
-    const message = prompt[index] as Message;
-    const id = message.tool_calls?.[0]?.id;
-    if (id === undefined) continue;
-    const { value: run } = await turns.next();
-    if (!run?.answer?.toolCalls.some((call) => call.id === id)) break;
-    const thoughts = new Thoughts();
-    for await (const { events } of logs.pages(run.id)) for (const line of events) thoughts.add(deserialiseEvent(line));
-    signed[index] = thoughts.addTo(message);
+  const lastQuestion = prompt.findLastIndex(({ role }) => role === 'user');
+  const unsigned = new Map(
+    prompt.flatMap(({ tool_calls }, index) =>
+      index > lastQuestion && tool_calls?.[0] ? [[tool_calls[0].id, index]] : [],
+    ),
+  );
+  if (unsigned.size === 0) return prompt;
+  let passed = 0;
+  for await (const { id, answer } of earlierTurns(sessions, current)) {
+    const callId = answer?.toolCalls.find((call) => unsigned.has(call.id))?.id ?? '';
+    const index = unsigned.get(callId);
+    if (index !== undefined) signed[index] = (await thoughtsOf(logs, id)).addTo(prompt[index] as Message);
+    unsigned.delete(callId);
+    // Turns that failed lie between the calls, and a call that the client made up is in none.
+    if (unsigned.size === 0 || (index === undefined && ++passed === TURNS_PER_PAGE)) break;
   }
   return signed;
+}
+
+async function thoughtsOf(logs: Logs, runId: string): Promise<Thoughts> {
+  const thoughts = new Thoughts();
+  for await (const { events } of logs.pages(runId)) for (const line of events) thoughts.add(deserialiseEvent(line));
+  return thoughts;
 }
 
 /** An inline image or file costs a model far less than its length. */
 function costOf(messages: Message[]): number {
   const shrunk = (_: string, value: unknown): unknown =>
-    typeof value === 'string' && /^data:[\w/+.-]+;base64,/.test(value)
-      ? value.slice(0, value.length / INLINE_DISCOUNT)
-      : value;
+    typeof value === 'string' && INLINE_DATA.test(value) ? value.slice(0, value.length / INLINE_DISCOUNT) : value;
   return JSON.stringify(messages, shrunk).length;
 }
 
@@ -98,7 +110,7 @@ async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Tu
 }
 
 /** A turn with no reply is left out, so that a question which the model refuses cannot spoil its session. */
-function messagesOf({ input, answer, scope }: RunRecord, next: Message[]): Message[] {
+function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]): Message[] {
   // What needs a scope to be read would need none once a later answer had repeated it.
   if (answer === null || scope !== null) return [];
   const { tool_calls: calls, ...reply } = replyOf(answer);
@@ -107,5 +119,7 @@ function messagesOf({ input, answer, scope }: RunRecord, next: Message[]): Messa
   // Reasoning models refuse a tool's result without the reasoning that called for it.
   const reasoning = answer.reasoning === '' ? {} : { reasoning_content: answer.reasoning };
   if (answered.length > 0) return [...asked, { ...reply, ...reasoning, tool_calls: answered }];
-  return reply.content === '' ? [] : [...asked, reply];
+  if (reply.content !== '') return [...asked, reply];
+  // Results of tools that have run are kept, unless they are being sent again.
+  return asked[0]?.role === 'tool' && next[0]?.role !== 'tool' && status !== 'failed' ? asked : [];
 }

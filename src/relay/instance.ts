@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { type Failure, StreamError } from '../events/stream-error.ts';
+import { reasonOf } from '../input/reason.ts';
 import type { RunState } from '../store/records.ts';
 import type { RunEnding } from '../store/runs.ts';
 import type { Slice } from '../store/slices.ts';
-import { describeStoreError, type Store } from '../store/store.ts';
+import type { Store } from '../store/store.ts';
 import { Chore } from './chore.ts';
 import { Committer } from './committer.ts';
 import { Delivery } from './delivery.ts';
@@ -114,7 +115,7 @@ export class Instance {
     const { id } = this;
     this.#committer?.close();
     this.#committer = undefined;
-    for (const run of this.runs.values()) run.abandon();
+    for (const run of this.runs.values()) run.release();
     this.runs.clear();
     return id;
   }
@@ -138,7 +139,7 @@ export class Instance {
       // Their ending comes from whichever instance reaps them.
       this.delivery.follow(id);
     } else {
-      const message = `The relay cannot write to its store (${describeStoreError(storeError)})`;
+      const message = `The relay cannot write to its store (${reasonOf(storeError)})`;
       this.delivery.dismiss(new StreamError({ code: 'interrupted', message }), id);
     }
     this.#renewal.run();

@@ -12,7 +12,8 @@ import { buildPrompt, splitSystem, withSignatures } from './history.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
-import { checkScope, type Limits, notFound, type Observer, Refusal } from './types.ts';
+import { checkScope, notFound, Refusal } from './refusal.ts';
+import type { Limits, Observer } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
 export interface RunRequest extends ProducerInput {
@@ -51,7 +52,12 @@ export class Relay {
   #isDraining = false;
 
   static async start(store: Store, limits: Limits, observer: Observer): Promise<Relay> {
-    return new Relay(store, limits, await Instance.start(store, limits, observer));
+    try {
+      return new Relay(store, limits, await Instance.start(store, limits, observer));
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
   }
 
   private constructor(store: Store, limits: Limits, instance: Instance) {
@@ -105,8 +111,8 @@ export class Relay {
     return { ...run, timing, answer: (await replay(this.#store.logs, run.id)).answer.build() };
   }
 
-  /** Refuses a cursor that cannot be read from. Call it before `read`, while a status can still be sent. */
-  async checkCursor(run: RunState, cursor: number): Promise<void> {
+  /** Refuses a cursor that cannot be read from, and a reader past the limit. Call it before `read`, while a status can still be sent. */
+  async admitReader(run: RunState, cursor: number): Promise<void> {
     if (!run.hasLog) throw new Refusal('log_expired', "The run's events have expired. Its answer is still stored.");
     const ownHead = this.#instance.runs.get(run.id)?.committedSeq ?? 0;
     if (cursor > ownHead && cursor > (run.lastSeq ?? (await this.#store.logs.read(run.id, cursor))?.head ?? 0)) {

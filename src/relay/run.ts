@@ -20,6 +20,7 @@ const CANCELLATIONS: Record<StopReason, Failure> = {
 
 /** Shared, since making one costs as much as a short run's decoding. */
 const RUN_OVER = new DOMException('The run has ended', 'AbortError');
+const NO_TOKENS: ReadonlySet<AnswerEvent['type']> = new Set(['extra', 'node', 'tool-call']);
 const USUAL_CALL_HEAD = 160;
 /** What keeping a tool call costs beside its text. */
 const CALL_OVERHEAD = 256;
@@ -88,8 +89,8 @@ export class Run implements Writer {
     this.#end(status, { type: 'error', error }, error.toJSON());
   }
 
-  /** Closes the upstream without writing: the lease is lost, and whoever reaps it ends the run. */
-  abandon(): void {
+  /** Closes the upstream and writes nothing. If the lease is lost, whoever reaps it ends the run. */
+  release(): void {
     this.#isOver = true;
     clearTimeout(this.#deadline);
     this.#abort.abort(RUN_OVER);
@@ -118,7 +119,7 @@ export class Run implements Writer {
       this.stop('failed', { code: 'too_large', message: `A payload nests deeper than ${MAX_NESTING} levels` });
       return false;
     }
-    const firstTokenMs = event.type === 'extra' || event.type === 'node' ? undefined : this.timeline.add();
+    const firstTokenMs = NO_TOKENS.has(event.type) ? undefined : this.timeline.add();
     if (firstTokenMs !== undefined) this.#observer.firstToken(firstTokenMs);
     this.#size += sizeOf(event);
     if (event.type === 'tool-delta' && event.index >= this.#calls) {
@@ -145,7 +146,7 @@ export class Run implements Writer {
     this.timeline.end();
     const [answer, timing] = [this.#answer.build(), this.timeline.build()];
     this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing };
-    this.abandon();
+    this.release();
   }
 }
 

@@ -1,4 +1,4 @@
-import { Refusal, type RefusalCode } from '../relay/types.ts';
+import { Refusal, type RefusalCode } from '../relay/refusal.ts';
 
 /** A request that gets an error status. Its message is for the client. */
 export class HttpError extends Error {

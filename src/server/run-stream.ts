@@ -55,7 +55,7 @@ export async function streamRun(
   render: Render,
   { headers, ...following }: Following & { headers?: Record<string, string> } = {},
 ): Promise<Response> {
-  await services.relay.checkCursor(run, 0);
+  await services.relay.admitReader(run, 0);
   const stream = services.streams.open(c.env.outgoing, { ...headersOf(run), ...headers });
   const outlet = eventOutlet(
     (events) => stream.write(render(events)),

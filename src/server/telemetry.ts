@@ -1,8 +1,8 @@
 import { destination, pino } from 'pino';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { reasonOf } from '../input/reason.ts';
 import type { FinishedRun, Observer } from '../relay/types.ts';
 import { atMost } from '../relay/waiting.ts';
-import { describeStoreError } from '../store/store.ts';
 import type { Settings } from './options.ts';
 
 export type Logger = Exclude<Settings['logger'], false | undefined>;
@@ -87,7 +87,7 @@ export class Telemetry implements Observer {
   }
 
   trouble(what: string, error?: unknown, fields: object = {}): void {
-    this.logger.error(fields, error ? `${what}: ${describeStoreError(error)}` : what);
+    this.logger.error(fields, error ? `${what}: ${reasonOf(error)}` : what);
   }
 
   /** Logs where it was thrown, but not its message, which may quote a prompt or a token. */

@@ -78,10 +78,12 @@ export class Logs {
 
   /** All events stored so far, a page at a time. */
   async *pages(runId: string): AsyncGenerator<LogPage, void> {
-    let page = await this.read(runId, 0);
+    let page: LogPage | undefined = await this.read(runId, 0);
     while (page !== undefined && page.events.length > 0) {
       yield page;
-      page = lastSeqOf(page) < page.head ? await this.read(runId, lastSeqOf(page)) : undefined;
+      if (lastSeqOf(page) >= page.head) return;
+      // SQLite answers without ever yielding to the streams.
+      page = await nextTurn(lastSeqOf(page)).then((cursor) => this.read(runId, cursor));
     }
   }
 

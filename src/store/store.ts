@@ -1,5 +1,5 @@
-import { asObject, asString } from '../dialects/engine/json.ts';
 import { kindOf } from '../input/location.ts';
+import { reasonOf } from '../input/reason.ts';
 import type { Backend, Hint } from './backend.ts';
 import { Leases } from './leases.ts';
 import { Logs } from './logs.ts';
@@ -32,7 +32,7 @@ export async function openStore(location: string): Promise<Store> {
     const [what, fix] = isPostgres
       ? ['the PostgreSQL store', 'Check the URL, and that the server is up and lets this user create tables']
       : [`the store ${location}`, 'Give --store a file in an existing folder that this user can write'];
-    const reason = describeStoreError(cause);
+    const reason = reasonOf(cause);
     const advice = reason.includes('format version') ? 'Upgrade tokenwire' : fix;
     throw new Error(`Cannot open ${what}: ${reason}. ${advice}.`, { cause });
   }
@@ -44,10 +44,4 @@ export async function openStore(location: string): Promise<Store> {
     onHint: backend.onHint,
     close: backend.close,
   };
-}
-
-/** The message alone: a driver's other fields may quote the row that failed. */
-export function describeStoreError(error: unknown): string {
-  const { message, code } = asObject(error);
-  return (asString(message) || asString(code) || 'unknown error').split('\n')[0] as string;
 }

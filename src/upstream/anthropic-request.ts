@@ -1,6 +1,6 @@
 import type { Message } from '../client/relay-types.ts';
 import { asArray, asNumber, asObject, asString, type JsonObject, parseJson } from '../dialects/engine/json.ts';
-import { textOf } from './producer.ts';
+import { INLINE_DATA, isInstruction, textOf } from './producer.ts';
 
 /** The API requires a limit, and every model allows this one. */
 const DEFAULT_MAX_TOKENS = 4096;
@@ -28,7 +28,6 @@ export function anthropicBody(messages: Message[], params: JsonObject): JsonObje
     reasoning_effort,
     ...rest
   } = params;
-  const isInstruction = ({ role }: Message): boolean => role === 'system' || role === 'developer';
   const { schema } = asObject(asObject(rest.response_format).json_schema);
   const kept = Object.entries(rest).filter(
     ([name, value]) => !DROPPED.includes(name) && JSON.stringify(value) !== NO_OPS.get(name),
@@ -121,7 +120,7 @@ function toBlock(part: unknown): unknown {
 }
 
 function toSource(url: string): object {
-  const [prefix, media_type] = /^data:([\w/+.-]+);base64,/.exec(url) ?? [];
+  const [prefix, media_type] = INLINE_DATA.exec(url) ?? [];
   if (prefix === undefined) return { type: 'url', url };
   const data = url.slice(prefix.length);
   // A document in base64 must be a PDF.

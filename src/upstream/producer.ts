@@ -29,9 +29,16 @@ export type Emit = (event: StreamEvent) => Promise<void> | undefined;
 
 /**
  * Makes one run's events. It ends the run by emitting `finish` or `error`, or else by returning or throwing.
- * The signal aborts when the run has ended for any other reason.
+ * The signal aborts once the run has ended, for that or any other reason.
  */
 export type Producer = (input: ProducerInput, emit: Emit, signal: AbortSignal) => Promise<void>;
+
+/** The start of an image or a file that a message holds inline, with its media type. */
+export const INLINE_DATA: RegExp = /^data:([\w/+.-]+);base64,/;
+
+export function isInstruction({ role }: Message): boolean {
+  return role === 'system' || role === 'developer';
+}
 
 /** The text of a message, without its images and other parts. */
 export function textOf({ content }: Message): string {

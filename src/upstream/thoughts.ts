@@ -5,7 +5,7 @@ import type { StreamEvent } from '../events/events.ts';
 
 // A reasoning model wants its own reasoning back, signed and unchanged, along with the results of the tools it called.
 
-const FIELDS = ['reasoning_content', 'reasoning_details', 'thinking_blocks'];
+const FIELDS = ['reasoning', 'reasoning_content', 'reasoning_details', 'thinking_blocks', 'extra_content'];
 
 /** Gathers what an answer's events say of that. */
 export class Thoughts {
@@ -15,10 +15,16 @@ export class Thoughts {
   readonly #details: JsonObject[] = [];
   /** Gemini's, by the id of their call. */
   readonly #byCall = new Map<unknown, JsonObject>();
+  /** It comes just before its call, which may have no id yet. */
+  #forNextCall: JsonObject | undefined = undefined;
   #unsigned = new TextBuffer();
 
   add(event: StreamEvent): void {
     if (event.type === 'reasoning') this.#unsigned.add(event.text);
+    if (event.type === 'tool-delta' && this.#forNextCall) {
+      this.#byCall.set(event.id, this.#forNextCall);
+      this.#forNextCall = undefined;
+    }
     if (event.type !== 'extra') return;
     const { name, value } = event;
     if (name === 'signature') {
@@ -30,7 +36,8 @@ export class Thoughts {
       this.#details.push(...details.map((detail) => (detail.signature ? { ...detail, text: this.#sign() } : detail)));
     } else if (name === 'extra_content') {
       const { id, ...content } = asObject(value);
-      this.#byCall.set(id, content);
+      if (id === '') this.#forNextCall = content;
+      else this.#byCall.set(id, content);
     }
   }
 
@@ -52,9 +59,12 @@ export class Thoughts {
 
 /** For an upstream that refuses these fields. Undefined if there are none. */
 export function withoutThoughts(messages: Message[]): Message[] | undefined {
-  if (!messages.some((message) => FIELDS.some((field) => field in message))) return undefined;
-  return messages.map(
-    (message) =>
-      Object.fromEntries(Object.entries(message).filter(([field]) => !FIELDS.includes(field))) as unknown as Message,
-  );
+  let hasAny = false;
+  const strip = <T extends object>(fields: T): T => {
+    const kept = Object.entries(fields).filter(([name, value]) => value === undefined || !FIELDS.includes(name));
+    hasAny ||= kept.length < Object.keys(fields).length;
+    return Object.fromEntries(kept) as T;
+  };
+  const plain = messages.map((message) => ({ ...strip(message), tool_calls: message.tool_calls?.map(strip) }));
+  return hasAny ? plain : undefined;
 }

@@ -28,7 +28,7 @@ export interface Upstream {
   idleTimeoutMs?: number;
 }
 
-type Ending = FinishEvent | FailureEvent;
+type LastEvent = FinishEvent | FailureEvent;
 
 /** The first retry is at once: it is usually for a pooled connection that the server had closed. */
 const RETRY_DELAYS_MS = [0, 250, 1000];
@@ -52,7 +52,12 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
     ...kind.headers(upstream.apiKey),
     ...upstream.headers,
   };
-  const secrets = [...secretsOf(url, Object.entries(ownHeaders)), url.origin, url.host];
+  // A host such as `model` is also an ordinary word.
+  const secrets = [
+    ...secretsOf(url, Object.entries(ownHeaders)),
+    url.origin,
+    ...(/[.:]/.test(url.host) ? [url.host] : []),
+  ];
   const dialect = upstream.dialect ?? kind.dialect(base64);
 
   return async ({ messages, params: asked, user, traceHeaders, thinkTags: wished }, emit, signal) => {
@@ -61,7 +66,7 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
     const headers = { ...traceHeaders, ...ownHeaders };
     const thinkTags = upstream.thinkTags ?? wished ?? !kind.isPlain;
     const reading = { dialect, base64, thinkTags, idleTimeoutMs, signal, secrets, endsByClosing: kind.isPlain };
-    const ask = (sent: Message[]): Promise<Ending> => {
+    const ask = (sent: Message[]): Promise<LastEvent> => {
       const body = JSON.stringify(withoutNulls(kind.body({ model, stream, messages: sent, params, user })));
       return withRetries(() => exchange(dispatcher, { url, headers, body, ...reading }, emit), signal);
     };
@@ -71,13 +76,13 @@ export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Pr
     const plain = isBadRequest(last) ? withoutThoughts(messages) : undefined;
     if (plain !== undefined) {
       const second = await ask(plain);
-      if (second.type === 'finish' || !/reasoning|thinking/.test(second.error.message)) last = second;
+      if (second.type === 'finish' || !/reasoning|thinking|signature/.test(second.error.message)) last = second;
     }
     void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
   };
 }
 
-async function withRetries(send: () => Promise<Ending>, signal: AbortSignal): Promise<Ending> {
+async function withRetries(send: () => Promise<LastEvent>, signal: AbortSignal): Promise<LastEvent> {
   for (let attempt = 0; ; attempt++) {
     const last = await send();
     const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
@@ -86,7 +91,7 @@ async function withRetries(send: () => Promise<Ending>, signal: AbortSignal): Pr
   }
 }
 
-function isBadRequest(last: Ending): boolean {
+function isBadRequest(last: LastEvent): boolean {
   return last.type === 'error' && (last.error.status === 400 || last.error.status === 422);
 }
 

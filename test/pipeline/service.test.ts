@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { StreamError } from '../../src/index.ts';
 import { NL2SQLClient } from '../../src/nl2sql/index.ts';
 import { NodeFailure } from '../../src/server/index.ts';
 import { END, failed, OPENING, pipelineOf } from '../support/nl2sql.ts';
@@ -116,7 +117,7 @@ describe('the prompt', () => {
   test('has the chosen tables, those joined to them and the glossary, and no others', async () => {
     const catalogs = [{ source: MUSIC, glossary: { singer: 'artists', wage: 'salary' }, dialect: 'postgresql' }];
     const { ask, prompts } = await start({ script: 'SELECT 1' }, { catalogs });
-    expect((await ask('Which singer?')).nodes[0].notes[0]).toBe('music.artists');
+    expect((await ask('Which singers?')).nodes[0].notes[0]).toBe('music.artists');
     expect(prompts()[0]).toMatch(
       /Write PostgreSQL.*"artists" \(.*"made_by" REFERENCES "artists" \("id"\).*singer: artists/s,
     );
@@ -267,7 +268,11 @@ describe("users' nodes", () => {
 
   test("show only a NodeFailure's message", async () => {
     const run = ({ question }) =>
-      Promise.reject(question === 'albums' ? new NodeFailure('Not today') : new Error('password=hunter2'));
+      Promise.reject(
+        question === 'albums'
+          ? new NodeFailure('Not today')
+          : new StreamError({ code: 'provider', message: 'password=hunter2' }),
+      );
     const { ask } = await start(
       { script: 'SELECT 1' },
       { nl2sql: { nodes: [node('gate', { before: ['get_rec_dataset'], run })] } },

@@ -16,7 +16,11 @@ function create(script) {
 testLiveCatalog(create);
 
 test('a JSON catalog in the same scope does not stand in for the live check', async () => {
-  const json = { source: [{ db: 'crm', tables: [{ name: 'order_notes', columns: [{ name: 'text' }] }] }] };
+  const json = {
+    source: [
+      { db: 'crm', tables: ['order_notes', 'order', 'der'].map((name) => ({ name, columns: [{ name: 'text' }] })) },
+    ],
+  };
   const ask = await serveCatalog({ source: create('create table orders (id)') }, json);
   const queries = [
     'SELECT x FROM nowhere',

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { until } from '../support/processes.js';
 import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
 import { chat, failureOf, STOP, typed } from '../support/streams.ts';
 
@@ -88,4 +89,35 @@ test("the OpenAI door counts Anthropic's cached input", async () => {
     total_tokens: 105,
     prompt_tokens_details: { cached_tokens: 90 },
   });
+});
+
+test('a result that is sent again still goes with the signature, also of a call that had no id', async () => {
+  const capture = chat({ tool_calls: [{ index: 0, ...CALL, id: undefined }] }) + STOP;
+  const { client, mock } = await startRelay({ capture, replies: [{}, { status: 500 }, {}] });
+  const [{ id }] = (await client.ask('q', { sessionId: 's' }).answer()).toolCalls;
+  const sendResult = () => client.ask([{ ...RESULT, tool_call_id: id }], { sessionId: 's' }).answer();
+  await failureOf(sendResult());
+  await sendResult();
+  expect(mock.requests[2].body.messages).toMatchObject([{}, { tool_calls: [{ ...CALL, id }] }, { role: 'tool' }]);
+});
+
+test('a tool loop that was stopped stays in the prompt', async () => {
+  const { client, mock } = await startRelay({ capture: CHAT, replies: [{}, { fault: { kind: 'stall' } }, {}] });
+  await client.ask('q', { sessionId: 's' }).answer();
+  const stalled = client.ask([RESULT], { sessionId: 's' });
+  await until(() => mock.requests[1], 'the upstream');
+  await stalled.stop();
+  await client.ask('go on', { sessionId: 's' }).answer();
+  expect(mock.requests[2].body.messages.map(({ content }) => content)).toEqual(['q', '', '42', 'go on']);
+});
+
+test('an exchange that the model refuses as too long is left out of the next try', async () => {
+  const replies = [{ script: 'long '.repeat(50) }, { status: 400 }, {}];
+  const { client, mock } = await startRelay({ replies }, { limits: { maxHistoryChars: 100 } });
+  for (const question of ['first', 'second', 'third'])
+    await client
+      .ask(question, { sessionId: 's' })
+      .answer()
+      .catch(() => {});
+  expect(mock.requests.map(({ body }) => body.messages.length)).toEqual([1, 3, 1]);
 });

@@ -53,6 +53,7 @@ export class Conversation extends Store {
   async ask(question: string, model: string | undefined, onAccepted: () => void): Promise<void> {
     if (this.running) return;
     const turn = new Turn(question);
+    const wasLoading = this.state === 'loading';
     this.turns.push(turn);
     this.state = 'ready';
     this.refusal = undefined;
@@ -72,7 +73,7 @@ export class Conversation extends Store {
       run.started.then(accepted, () => {});
       return run;
     });
-    if (turn.runId === undefined) this.#takeBack(turn);
+    if (turn.runId === undefined) this.#takeBack(turn, wasLoading);
     this.changed();
   }
 
@@ -113,7 +114,12 @@ export class Conversation extends Store {
     const overlap = this.turns.findIndex(({ runId }) => runId === newest[0]?.runId);
     if (overlap === -1) this.earlierCursor = cursor;
     const shown = new Map(this.turns.map((turn) => [turn.runId, turn]));
-    const merged = newest.map((turn) => shown.get(turn.runId) ?? this.#followIfRunning(turn));
+    const merged = newest.map((turn) => {
+      const known = shown.get(turn.runId);
+      // Only the reading may have failed, and not the run.
+      const isStale = known?.status === 'failed' && turn.status !== 'failed';
+      return known && !isStale ? known : this.#followIfRunning(turn);
+    });
     this.turns = [...this.turns.slice(0, Math.max(overlap, 0)), ...merged];
   }
 
@@ -127,12 +133,12 @@ export class Conversation extends Store {
   }
 
   /** A question that the relay did not accept goes back to where it was typed. */
-  #takeBack(turn: Turn): void {
+  #takeBack(turn: Turn, wasLoading: boolean): void {
     this.turns = this.turns.filter((other) => other !== turn);
     this.refusal = turn.failure;
     this.setDraft([turn.question, this.draft].filter(Boolean).join('\n'));
-    // The session is busy with a question from somewhere else.
-    if (turn.failure?.status === 409) void this.sync();
+    // After a 409, the session is busy with a question from somewhere else.
+    if (wasLoading || turn.failure?.status === 409) void this.sync();
   }
 }
 

@@ -38,6 +38,7 @@ export class Turn extends Store {
     turn.text = [textOf(reply)].filter(Boolean);
     turn.reasoning = reply.reasoning ? [reply.reasoning] : [];
     turn.toolCalls = reply.tool_calls?.flatMap(({ id, function: call }) => (call ? { id, ...call } : [])) ?? [];
+    turn.finishReason = reply.finish_reason ?? null;
     turn.failure = turn.status === 'failed' ? (reply.error ?? undefined) : undefined;
     return turn;
   }
@@ -53,6 +54,7 @@ export class Turn extends Store {
     try {
       for await (const event of this.#run) this.#add(event);
       this.status = 'completed';
+      this.failure = undefined;
     } catch (thrown) {
       const failure = failureOf(thrown);
       this.status =

@@ -17,7 +17,7 @@ interface Bucket {
 }
 
 /** The shapes learned for one dialect. They hold no text, ids or other values from the holes. */
-export class ShapeCache {
+class ShapeCache {
   readonly #dialect: Dialect;
   readonly #buckets = new Map<number, Bucket>();
   #credits = MAX_CREDITS;

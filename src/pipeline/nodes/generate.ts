@@ -60,9 +60,14 @@ async function streamSql({ question, ask, write }: NodeContext, prompt: Message[
 
 /** The model does not say which database it wrote for, so any of those whose tables it names most may accept the query. */
 async function findProblem(sql: string, shown: Origin[], { entries }: Dataset): Promise<string | undefined> {
-  const lowered = sql.toLowerCase();
+  const wordsOf = (text: string): string[] =>
+    text
+      .toLowerCase()
+      .split(/[^\p{L}\p{N}_]+/u)
+      .filter(Boolean);
+  const words = new Set(wordsOf(sql));
   const countOf = (db: Origin): number =>
-    entries.filter(({ origin, table }) => origin === db && lowered.includes(table.name.toLowerCase())).length;
+    entries.filter(({ origin, table }) => origin === db && wordsOf(table.name).every((word) => words.has(word))).length;
   // Where it names none, only a live database can tell.
   const scores = shown.map((origin) => (shown.length > 1 && countOf(origin)) || (origin.live ? 0.5 : 0));
   let first: string | undefined;

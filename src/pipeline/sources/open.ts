@@ -2,7 +2,7 @@ import { access, constants } from 'node:fs/promises';
 import { parse as parsePath } from 'node:path';
 import { readError, readJsonFile } from '../../input/files.ts';
 import { kindOf } from '../../input/location.ts';
-import { describeStoreError } from '../../store/store.ts';
+import { reasonOf } from '../../input/reason.ts';
 import type { DatabaseInput } from '../catalog/schema.ts';
 import type { LiveDatabase } from './source.ts';
 
@@ -36,7 +36,7 @@ async function readLive(label: string, connect: () => Promise<LiveDatabase>): Pr
     return { label, live, databases: [await live.readSchema()] };
   } catch (cause) {
     await live?.close();
-    const reason = describeStoreError(cause);
+    const reason = reasonOf(cause);
     const advice = reason.includes('not a database') ? ' Give a SQLite file, or a file whose name ends in .json.' : '';
     throw new Error(`Cannot read ${label}: ${reason}.${advice}`, { cause });
   }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { asString } from '../../dialects/engine/json.ts';
+import { checkScope } from '../../relay/refusal.ts';
 import type { AnsweredRun } from '../../relay/relay.ts';
-import { checkScope } from '../../relay/types.ts';
 import type { RunState } from '../../store/records.ts';
 import type { Producer } from '../../upstream/producer.ts';
 import type { App, RequestContext, Services } from '../context.ts';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { isObject, type JsonObject } from '../../dialects/engine/json.ts';
-import { notFound } from '../../relay/types.ts';
+import { notFound } from '../../relay/refusal.ts';
 import type { Idempotency } from '../../store/admission.ts';
 import type { User } from '../../upstream/producer.ts';
 import { LOCAL_USER } from '../auth.ts';

@@ -5,7 +5,7 @@ import type { StreamEvent } from '../../events/events.ts';
 import { NL2SQLNode, toNL2SQLEvent } from '../../nl2sql/events.ts';
 import { NOTE, type Pipeline } from '../../pipeline/pipeline.ts';
 import { scopeOf } from '../../pipeline/service.ts';
-import { checkScope } from '../../relay/types.ts';
+import { checkScope } from '../../relay/refusal.ts';
 import type { User } from '../../upstream/producer.ts';
 import type { App, Services } from '../context.ts';
 import { badRequest, detailShape, HttpError } from '../http-error.ts';

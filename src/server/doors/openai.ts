@@ -59,7 +59,7 @@ export function mountOpenai(app: App, services: Services): void {
       idempotency,
       thinkTags: false,
     });
-    await relay.checkCursor(run, 0);
+    await relay.admitReader(run, 0);
     const completion = new Completion(run.id, model.name, stream_options?.include_usage === true, callStyleOf(params));
     return stream ? sendChunks(c, services, run, completion) : sendWhole(c, services, run, completion);
   });

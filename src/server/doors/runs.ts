@@ -79,7 +79,7 @@ async function sendEvents(
 ): Promise<Response> {
   // This is how an EventSource is told not to reconnect.
   if (cursor === run.lastSeq) return c.body(null, 204);
-  await relay.checkCursor(run, cursor);
+  await relay.admitReader(run, cursor);
   const stream = streams.open(c.env.outgoing, headersOf(run));
   const reader = relay.read(run, cursor, {
     write: (slice) => stream.write(framesOf(slice)),

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../client/relay-types.ts';
 import { replyOf } from '../../relay/history.ts';
+import { checkScope, notFound } from '../../relay/refusal.ts';
 import type { AnsweredRun } from '../../relay/relay.ts';
-import { checkScope, notFound } from '../../relay/types.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { App, Services } from '../context.ts';
 import { validate } from '../request-body.ts';
@@ -63,6 +63,13 @@ function toSessionInfo({ id, title, createdAt, updatedAt }: SessionRecord): Sess
 }
 
 function toMessages({ id, input, answer, status, model, error }: AnsweredRun): HistoryMessage[] {
-  const reply = { ...replyOf(answer), reasoning: answer.reasoning, status, model, error };
+  const reply = {
+    ...replyOf(answer),
+    reasoning: answer.reasoning,
+    finish_reason: answer.finishReason,
+    status,
+    model,
+    error,
+  };
   return [...input, reply].map((message) => ({ ...message, run_id: id }));
 }

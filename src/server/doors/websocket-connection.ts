@@ -136,7 +136,7 @@ export class PushConnection {
     const { relay } = this.#services;
     // A client that resumes at the very end is told the ending again.
     const cursor = after === run.lastSeq ? after - 1 : after;
-    await relay.checkCursor(run, cursor);
+    await relay.admitReader(run, cursor);
     if (this.#socket.readyState !== this.#socket.OPEN) return;
     const events = new RunEvents(relay, run, cursor);
     this.#readings.add(events);
