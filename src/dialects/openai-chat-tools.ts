@@ -3,6 +3,7 @@ import { asNumber, asObject, asString, asWord, type JsonObject, parseJson } from
 import type { OpenCall } from './engine/tool-calls.ts';
 
 const MAX_VAIN_PARSES = 32;
+const MAX_NAME_LENGTH = 4096;
 
 /** Tells which call a Chat Completions tool delta belongs to. Providers omit, reuse and repeat both index and id. */
 export class ChatToolCalls {
@@ -35,6 +36,11 @@ export class ChatToolCalls {
     } else {
       call.id ||= id;
       if (name !== call.name) call.name += name;
+      if (call.name.length > MAX_NAME_LENGTH)
+        out.fail({
+          code: 'too_large',
+          message: `A tool's name is longer than the limit of ${MAX_NAME_LENGTH} characters`,
+        });
       out.tools.append(call, piece);
     }
     out.tools.bind(call, index, call.id);

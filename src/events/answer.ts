@@ -1,3 +1,4 @@
+import { TextBuffer } from '../sse/text-buffer.ts';
 import type { Ending, StreamEvent, ToolCall } from './events.ts';
 
 export interface Answer extends Ending {
@@ -9,23 +10,6 @@ export interface Answer extends Ending {
 }
 
 const NO_ENDING: Readonly<Ending> = { finishReason: null, rawFinishReason: null, usage: null, sessionId: null };
-
-/** Joins pieces in batches: `+=` would keep some 50 bytes alive for every token. */
-export class TextBuffer {
-  #joined = '';
-  #pieces: string[] = [];
-
-  add(piece: string): void {
-    if (this.#pieces.push(piece) === 256) this.toString();
-  }
-
-  toString(): string {
-    if (this.#pieces.length === 0) return this.#joined;
-    this.#joined += this.#pieces.join('');
-    this.#pieces = [];
-    return this.#joined;
-  }
-}
 
 /** Folds events into the `Answer` so far. */
 export class AnswerBuilder {

@@ -1,6 +1,14 @@
 import type { IncomingMessage } from 'node:http';
 import type { z } from 'zod';
-import { isObject, isTooDeep, type JsonObject, MAX_NESTING, parseJson } from '../dialects/engine/json.ts';
+import {
+  hasTooManyParts,
+  isObject,
+  isTooDeep,
+  type JsonObject,
+  MAX_NESTING,
+  parseJson,
+  TOO_MANY_PARTS,
+} from '../dialects/engine/json.ts';
 import { firstIssue } from '../input/validation.ts';
 import { HttpError } from './http-error.ts';
 
@@ -11,14 +19,14 @@ type ParsedRequest = IncomingMessage & { body?: unknown };
 
 /** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
 export async function readJson(request: ParsedRequest, limit: number): Promise<JsonObject> {
-  return checked(request.readableEnded ? request.body : parseJson(await readText(request, limit)));
+  return request.readableEnded ? checked(request.body) : parsed(await readText(request, limit));
 }
 
 export async function readJsonOrForm(request: ParsedRequest, limit: number): Promise<JsonObject> {
   const { 'content-type': type = '' } = request.headers;
   if (request.readableEnded || !type.includes('form')) return readJson(request, limit);
   const text = await readText(request, limit);
-  if (text.trimStart().startsWith('{')) return checked(parseJson(text));
+  if (text.trimStart().startsWith('{')) return parsed(text);
   try {
     const fields = Object.fromEntries(await new Response(text, { headers: { 'content-type': type } }).formData());
     // Unlike the form's parser, this throws on escapes that are not UTF-8.
@@ -27,6 +35,13 @@ export async function readJsonOrForm(request: ParsedRequest, limit: number): Pro
   } catch {
     throw badBody('must be a JSON object, or a form in UTF-8');
   }
+}
+
+function parsed(text: string): JsonObject {
+  const body = parseJson(text);
+  if (body === undefined && hasTooManyParts(text))
+    throw new HttpError(413, 'too_large', `The body holds ${TOO_MANY_PARTS}`);
+  return checked(body);
 }
 
 function checked(body: unknown): JsonObject {

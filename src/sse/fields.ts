@@ -1,5 +1,6 @@
 import { EventTooLargeError } from './limit.ts';
 import type { LineSink } from './lines.ts';
+import { TextBuffer } from './text-buffer.ts';
 
 const COLON = 0x3a;
 const SPACE = 0x20;
@@ -12,9 +13,12 @@ export abstract class FieldReader implements LineSink {
   /** The id as of the last blank line: what a reconnect must send. */
   lastEventId: string;
   protected type = '';
+  /** The event's first line of data. */
   protected data: string | undefined = undefined;
+  protected moreData: TextBuffer | undefined = undefined;
   protected readonly limit: number;
   protected id: string;
+  #size = 0;
 
   constructor(limit: number, lastEventId: string) {
     this.limit = limit;
@@ -51,16 +55,23 @@ export abstract class FieldReader implements LineSink {
   }
 
   protected addData(value: string): void {
-    this.data = this.data === undefined ? value : `${this.data}\n${value}`;
-    if (this.data.length > this.limit) throw new EventTooLargeError(this.limit);
+    if (this.data === undefined) {
+      this.data = value;
+      this.#size = value.length;
+      return;
+    }
+    this.moreData ??= new TextBuffer();
+    this.moreData.add(`\n${value}`);
+    this.#size += value.length + 1;
+    if (this.#size > this.limit) throw new EventTooLargeError(this.limit);
   }
 
   protected dispatch(): void {
-    const { type, data } = this;
+    const { type, data, moreData } = this;
     this.lastEventId = this.id;
     this.type = '';
-    this.data = undefined;
-    if (data !== undefined) this.event(type || 'message', data);
+    this.data = this.moreData = undefined;
+    if (data !== undefined) this.event(type || 'message', moreData === undefined ? data : data + moreData.toString());
   }
 
   #field(name: string, value: string, line: string): void {

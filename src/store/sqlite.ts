@@ -1,7 +1,7 @@
 import { chmodSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
-import { Kysely, SqliteDialect, sql } from 'kysely';
+import { Kysely, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
 import type { Append, Backend } from './backend.ts';
 import { startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
@@ -11,6 +11,7 @@ const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
 const PAGE_SIZE = 1024;
 /** The log starts over only after a checkpoint on the writing thread. By then another has left it little to do. */
 const CHECKPOINT_PAGES = 32_000;
+const MAX_STATEMENTS = 256;
 const BUSY_TIMEOUT_MS = 5000;
 const SCRUB_ATTEMPTS = 50;
 const SCRUB_RETRY_MS = 20;
@@ -33,7 +34,7 @@ export function openSqlite(path: string): Backend {
     connection.close();
     throw error;
   }
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: connection }) });
+  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: reusingStatements(connection) }) });
   const stopCheckpointer = connection.memory ? undefined : startCheckpointer(path);
   let append: ((batch: Append) => boolean) | undefined;
 
@@ -93,6 +94,20 @@ export function openSqlite(path: string): Backend {
       await stopCheckpointer?.();
       await db.destroy();
       connection.close();
+    },
+  };
+}
+
+/** Kysely prepares each query anew, which takes longer than running most of them. */
+function reusingStatements(connection: Sqlite.Database): SqliteDatabase {
+  const statements = new Map<string, Sqlite.Statement>();
+  return {
+    close: () => connection.close(),
+    prepare(text: string): Sqlite.Statement {
+      const statement = statements.get(text) ?? connection.prepare(text);
+      if (statements.size === MAX_STATEMENTS) statements.clear();
+      statements.set(text, statement);
+      return statement;
     },
   };
 }

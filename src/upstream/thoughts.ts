@@ -1,7 +1,7 @@
 import type { Message } from '../client/relay-types.ts';
 import { asArray, asObject, type JsonObject } from '../dialects/engine/json.ts';
-import { TextBuffer } from '../events/answer.ts';
 import type { StreamEvent } from '../events/events.ts';
+import { TextBuffer } from '../sse/text-buffer.ts';
 
 // A reasoning model wants its own reasoning back, signed and unchanged, along with the results of the tools it called.
 

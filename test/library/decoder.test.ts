@@ -144,3 +144,8 @@ describe('limits', () => {
     (options) => expect(() => createDecoder(options)).toThrow(Object.keys(options)[0]),
   );
 });
+
+test('brackets inside a string do not count as parts of the payload', () => {
+  const text = '\\"[{'.repeat(600_000);
+  expect(decodeChunks([says(text) + STOP]).text).toBe(text);
+});

@@ -55,6 +55,10 @@ test.each([
   ['an endless line in gzip', { head: 'data: ', piece: FILLER, encoding: 'gzip' }],
   ['an endless answer in Brotli', { piece: says(FILLER), encoding: 'br' }],
   ['deep nesting', { head: says('a'), piece: frame(`{"a":${nested(100_000)}}`) }],
+  ['a payload of millions of arrays', { piece: frame(`{"a":${nested(8e6)}}`) }],
+  ['endless short lines of data', { piece: 'data: xxx\n'.repeat(8000) }],
+  ['endless short lines of JSON', { head: '{"a": [\n', piece: '1,\n'.repeat(8000) }],
+  ['an endless name', { head: call(0, { name: 'f' }), piece: call(0, { name: FILLER }) }],
   ['an endless error', { piece: FILLER, status: 500, code: 'provider' }],
 ])('an upstream that sends %s is hung up on, and its run fails', async (_, reply) => {
   const { status = 200, encoding, code = 'too_large' } = reply;
@@ -77,6 +81,16 @@ test.each(['/v1/runs', '/chat/stream', '/v1/chat/completions', '/api/chat'])(
     sending.write(Buffer.alloc(MAX_REQUEST_BYTES + 1));
     expect((await once(sending, 'response'))[0].statusCode).toBe(413);
     sending.destroy();
+  },
+);
+
+test.each([nested(8e6), `[${'{},'.repeat(5e6)}{}]`].map((json) => [json.slice(0, 4), json]))(
+  'a request of millions of %s is refused',
+  async (_, tools) => {
+    expect(await errorOf(relay.post(`{"input":"q","tools":${tools}}`))).toMatchObject({
+      status: 413,
+      message: expect.stringContaining('objects and arrays'),
+    });
   },
 );
 

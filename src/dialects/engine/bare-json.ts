@@ -1,10 +1,12 @@
 import { EventTooLargeError } from '../../sse/limit.ts';
+import { TextBuffer } from '../../sse/text-buffer.ts';
 
 /** Finds the JSON objects in lines that have no SSE framing: pretty-printed, in an array, or back to back. */
 export class BareJsonScanner {
   readonly #limit: number;
   readonly #onObject: (text: string) => void;
-  #pending = '';
+  #pending: TextBuffer | undefined = undefined;
+  #size = 0;
   #depth = 0;
   #isInArray = false;
 
@@ -33,22 +35,28 @@ export class BareJsonScanner {
       } else if (this.#depth === 0) {
         if (character === '[' || character === ']') this.#isInArray = character === '[';
       } else if (character === '}' && --this.#depth === 0) {
-        const text = this.#pending + line.slice(start, index + 1);
-        this.#pending = '';
-        this.#onObject(text);
+        this.#onObject(this.#takePending() + line.slice(start, index + 1));
       }
     }
     if (this.#depth === 0) return;
-    this.#pending += `${line.slice(start)}\n`;
-    if (this.#pending.length > this.#limit) throw new EventTooLargeError(this.#limit);
+    this.#pending ??= new TextBuffer();
+    this.#pending.add(`${line.slice(start)}\n`);
+    this.#size += line.length - start + 1;
+    if (this.#size > this.#limit) throw new EventTooLargeError(this.#limit);
   }
 
   /** Hands over an object that can no longer be completed. */
   abandon(): void {
-    const text = this.#pending;
-    this.#pending = '';
+    const text = this.#takePending();
     this.#depth = 0;
     this.#isInArray = false;
     if (text !== '') this.#onObject(text);
+  }
+
+  #takePending(): string {
+    const text = this.#pending?.toString() ?? '';
+    this.#pending = undefined;
+    this.#size = 0;
+    return text;
   }
 }

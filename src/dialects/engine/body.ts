@@ -3,7 +3,7 @@ import { hidesPayload, identifyBody, NOT_A_STREAM } from './diagnosis.ts';
 import type { Emitter } from './emitter.ts';
 import { BARE, Framing, type PayloadSink } from './framing.ts';
 import type { Interpreter } from './interpreter.ts';
-import { asObject, parseJson } from './json.ts';
+import { asObject, hasTooManyParts, parseJson, TOO_MANY_PARTS } from './json.ts';
 import { isKeepAlive, isKeepAliveData } from './keep-alive.ts';
 import { describeError, findError } from './provider-error.ts';
 
@@ -136,6 +136,8 @@ export class FramedBody implements BodyReader, PayloadSink {
     const out = this.#out;
     if (data === '[DONE]' || data === '[END]') {
       interpreter.marker(data);
+    } else if (hasTooManyParts(data)) {
+      out.fail({ code: 'too_large', message: `A payload holds ${TOO_MANY_PARTS}` });
     } else if (this.#framing.isAtEnd && /^[{[]/.test(data) && parseJson(data) === undefined) {
       out.fail({ code: 'truncated', message: CUT_EVENT });
     } else if (eventType === 'error') {

@@ -34,7 +34,6 @@ export class Framing extends FieldReader {
   #linesRead = 0;
   #payloadLine = 0;
   #typeBeforeData = '';
-  #firstData = '';
   #lastData = '';
 
   constructor(sink: PayloadSink, limit: number, holdsJson: boolean) {
@@ -88,7 +87,7 @@ export class Framing extends FieldReader {
 
   settle(): void {
     // Only one line is tried, so that an event of many is not parsed again for each.
-    if (this.type !== '' && this.data === this.#firstData && this.#endsPayload() && parseJson(this.#firstData))
+    if (this.type !== '' && this.moreData === undefined && this.#endsPayload() && parseJson(this.#lastData))
       this.dispatch();
   }
 
@@ -123,7 +122,6 @@ export class Framing extends FieldReader {
     if (this.data === undefined) {
       this.#payloadLine = this.#linesRead;
       this.#typeBeforeData = this.type;
-      this.#firstData = value;
     }
     this.#lastData = value;
     super.addData(value);
@@ -177,6 +175,6 @@ export class Framing extends FieldReader {
     const last = this.#lastData.trimEnd();
     if (last.endsWith('}') || last.endsWith(']')) return true;
     // A keep-alive takes one line, whatever it holds.
-    return !/^\s*\{/.test(this.#firstData) && (isKeepAlive(this.#typeBeforeData) || isKeepAliveData(this.#firstData));
+    return !/^\s*\{/.test(this.data) && (isKeepAlive(this.#typeBeforeData) || isKeepAliveData(this.data));
   }
 }

@@ -37,13 +37,30 @@ export function isPresent(value: unknown): boolean {
   return false;
 }
 
-/** `JSON.parse`, with `undefined` for invalid text. */
+/** `JSON.parse`, with `undefined` for invalid text and for text with too many parts. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return hasTooManyParts(text) ? undefined : JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+const MAX_PARTS = 1_000_000;
+export const TOO_MANY_PARTS = `more than the limit of ${MAX_PARTS} objects and arrays`;
+
+/** Parsed, two characters of `[]` or `{}` take some 60 bytes. */
+export function hasTooManyParts(text: string): boolean {
+  if (text.length <= MAX_PARTS) return false;
+  let parts = 0;
+  let isInString = false;
+  for (let index = 0; index < text.length && parts <= MAX_PARTS; index++) {
+    const character = text[index];
+    if (character === '"') isInString = !isInString;
+    else if (character === '\\') index++;
+    else if (!isInString && (character === '{' || character === '[')) parts++;
+  }
+  return parts > MAX_PARTS;
 }
 
 export const MAX_NESTING = 256;

@@ -1,5 +1,5 @@
-import { TextBuffer } from '../../events/answer.ts';
 import type { ToolCallEvent, ToolDeltaEvent } from '../../events/events.ts';
+import { TextBuffer } from '../../sse/text-buffer.ts';
 
 /** A call under way. A dialect may fill in `id` and `name` when they come late. */
 export interface OpenCall {
