@@ -12,6 +12,7 @@ import { EventStreams } from './event-stream.ts';
 import { Models } from './models.ts';
 import { type RelayOptions, toSettings } from './options.ts';
 import { Telemetry } from './telemetry.ts';
+import { inTurns } from './turns.ts';
 
 export interface RelayServer {
   /** A request listener for `node:http`, Express and the like. */
@@ -62,7 +63,7 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
     await Promise.all([models.close(), nl2sql.close(), telemetry.close()]);
   };
   return {
-    handle: getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false }),
+    handle: inTurns(getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false })),
     upgrade: (request, socket, head) => webSockets.upgrade(request, socket, head),
     close(): Promise<void> {
       if (closing) hurry.abort();
