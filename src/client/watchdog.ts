@@ -28,7 +28,8 @@ export class Watchdog {
 
   wait(hasProgressed: boolean): void {
     this.#isWaiting = true;
-    this.#waitingSince = performance.now();
+    // A fraction would be kept in a box of its own.
+    this.#waitingSince = Math.ceil(performance.now());
     if (hasProgressed) this.#progressAt = this.#waitingSince;
     if (this.#timer === undefined) this.#arm(Math.min(this.#idleMs, this.#keepAliveMs));
   }

@@ -9,7 +9,8 @@ import type { Observer } from './types.ts';
 interface Audience {
   /** The instance that writes the run, if it was running when its first reader came. */
   owner: string | undefined;
-  readers: Set<Reader>;
+  /** Replaced and never changed, so that a reader may leave during a loop over it. */
+  readers: Reader[];
 }
 
 const POLL_MS = 100;
@@ -33,11 +34,11 @@ export class Delivery {
   }
 
   get readerCount(): number {
-    return [...this.#audiences.values()].reduce((sum, { readers }) => sum + readers.size, 0);
+    return [...this.#audiences.values()].reduce((sum, { readers }) => sum + readers.length, 0);
   }
 
   readersOf(runId: string): number {
-    return this.#audiences.get(runId)?.readers.size ?? 0;
+    return this.#audiences.get(runId)?.readers.length ?? 0;
   }
 
   /** Keeps a place for a reader until this turn of the event loop ends, since many may ask before any is added. */
@@ -53,14 +54,14 @@ export class Delivery {
     const reserved = this.#reserved.get(run.id);
     if (reserved) this.#reserved.set(run.id, reserved - 1);
     const owner = run.status === 'running' ? run.instanceId : undefined;
-    const audience = this.#audiences.get(run.id) ?? { owner, readers: new Set() };
+    const audience = this.#audiences.get(run.id) ?? { owner, readers: [] };
     this.#audiences.set(run.id, audience);
     audience.owner ??= owner;
     const reader = new Reader(run.id, cursor, this.#store.logs, outlet, () => {
-      audience.readers.delete(reader);
-      if (audience.readers.size === 0) this.#audiences.delete(run.id);
+      audience.readers = audience.readers.filter((other) => other !== reader);
+      if (audience.readers.length === 0) this.#audiences.delete(run.id);
     });
-    audience.readers.add(reader);
+    audience.readers = [...audience.readers, reader];
     if (owner !== undefined && owner !== this.#ownId()) this.follow(owner);
     return reader;
   }

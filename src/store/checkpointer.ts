@@ -1,29 +1,34 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
 
+/** The log starts over only after a checkpoint on the writing thread, which comes at this size. */
+export const CHECKPOINT_PAGES = 32_000;
 const INTERVAL_MS = 2000;
+/** As that size nears, so that the writing thread finds little left to do. */
+const HURRIED_MS = 80;
 
 // A checkpoint waits for the disk twice, which on the main thread would hold up every stream.
 const SCRIPT = `
-  const { parentPort, workerData: { driver, path, intervalMs } } = require('node:worker_threads');
+  const { parentPort, workerData: { driver, path } } = require('node:worker_threads');
   const connection = new (require(driver))(path, { fileMustExist: true });
   connection.pragma('synchronous = NORMAL');
-  const timer = setInterval(() => {
+  let timer = setTimeout(checkpoint, ${INTERVAL_MS});
+  let lastPages = 0;
+  function checkpoint() {
+    let pages = 0;
     // The main connection reports a full disk, and checkpoints by itself if this thread cannot.
-    try { connection.pragma('wal_checkpoint(passive)'); } catch {}
-  }, intervalMs);
+    try { pages = connection.pragma('wal_checkpoint(passive)')[0].log; } catch {}
+    timer = setTimeout(checkpoint, pages > lastPages && pages > ${0.8 * CHECKPOINT_PAGES} ? ${HURRIED_MS} : ${INTERVAL_MS});
+    lastPages = pages;
+  }
   parentPort.once('message', () => {
-    clearInterval(timer);
+    clearTimeout(timer);
     connection.close();
   });`;
 
 /** Copies a SQLite file's write-ahead log into it from another thread. Returns how to stop. */
 export function startCheckpointer(path: string): () => Promise<void> {
-  const workerData = {
-    driver: createRequire(import.meta.url).resolve('better-sqlite3'),
-    path,
-    intervalMs: INTERVAL_MS,
-  };
+  const workerData = { driver: createRequire(import.meta.url).resolve('better-sqlite3'), path };
   const worker = new Worker(SCRIPT, { eval: true, workerData, execArgv: [], env: {} }).on('error', () => {});
   const exited = new Promise((resolve) => worker.once('exit', resolve));
   return async () => {

@@ -1,10 +1,12 @@
-import type { Db } from './schema.ts';
+import type { Db, Tables } from './schema.ts';
 import { cutSlice, lastSeqOf, packEvents, type Slice, unpackJournal } from './slices.ts';
 
 export const SEGMENT_SIZE: number = 16 * 1024;
 
 /** Runs work under the `logs` lock. */
 export type Step = <T>(work: (db: Db) => Promise<T>) => Promise<T>;
+
+type Segment = Tables['tw_segments'];
 
 // Small steps, because SQLite holds up every stream for as long as one takes.
 const BATCHES_PER_STEP = 50;
@@ -16,7 +18,8 @@ const SEGMENTS_PER_STEP = 40;
  */
 export async function compact(step: Step, instanceId: string, throughBatch: number): Promise<void> {
   const journal = (db: Db) => db.selectFrom('tw_journal').where('instance_id', '=', instanceId);
-  const slices = new Map<string, Slice>();
+  const segments: Segment[] = [];
+  const open = new Map<string, Segment>();
   const batches: number[] = [];
   for (let after = 0, isFull = true; isFull; after = batches.at(-1) ?? 0) {
     const rows = await step((db) =>
@@ -28,12 +31,11 @@ export async function compact(step: Step, instanceId: string, throughBatch: numb
         .limit(BATCHES_PER_STEP)
         .execute(),
     );
-    unpackJournal(rows, () => true, slices);
+    for (const slice of unpackJournal(rows, () => true).values()) append(slice, open, segments);
     batches.push(...rows.map(({ batch }) => batch));
     isFull = rows.length === BATCHES_PER_STEP;
   }
 
-  const segments = [...slices.values()].flatMap((slice) => [...cutSlice(slice, SEGMENT_SIZE)]);
   while (segments.length > 0) {
     const isOvertaken = await step(async (db) => {
       // Whoever took these rows first may since have deleted a session, whose events must not come back.
@@ -44,7 +46,7 @@ export async function compact(step: Step, instanceId: string, throughBatch: numb
           .executeTakeFirst())
       )
         return true;
-      const rows = segments.splice(0, SEGMENTS_PER_STEP).map(toRow);
+      const rows = segments.splice(0, SEGMENTS_PER_STEP);
       await db
         .insertInto('tw_segments')
         .values(rows)
@@ -75,6 +77,16 @@ export async function compactAllOf(db: Db, runs: { instance_id: string }[]): Pro
   }
 }
 
-function toRow(slice: Slice): { run_id: string; last_seq: number; events: string } {
-  return { run_id: slice.runId, last_seq: lastSeqOf(slice), events: packEvents(slice.events) };
+/** Packs events at once: kept one by one to the end, they would make each garbage collection a pause. */
+function append(slice: Slice, open: Map<string, Segment>, segments: Segment[]): void {
+  for (const part of cutSlice(slice, SEGMENT_SIZE)) {
+    const last = open.get(part.runId);
+    const next = { run_id: part.runId, last_seq: lastSeqOf(part), events: packEvents(part.events) };
+    if (last !== undefined && last.events.length + next.events.length <= SEGMENT_SIZE) {
+      Object.assign(last, { last_seq: next.last_seq, events: packEvents([last.events, next.events]) });
+    } else {
+      open.set(part.runId, next);
+      segments.push(next);
+    }
+  }
 }

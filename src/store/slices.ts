@@ -32,11 +32,8 @@ export function packJournal(slices: Slice[]): string {
 }
 
 /** Joins the slices of each wanted run from journal rows, which must be in order. */
-export function unpackJournal(
-  rows: { entries: string }[],
-  isWanted: (runId: string) => boolean,
-  slices: Map<string, Slice> = new Map(),
-): Map<string, Slice> {
+export function unpackJournal(rows: { entries: string }[], isWanted: (runId: string) => boolean): Map<string, Slice> {
+  const slices = new Map<string, Slice>();
   for (const { entries } of rows) {
     for (let start = 0, end = 0; start < entries.length; start = end + 1) {
       end = entries.indexOf(BETWEEN_SLICES, start);
@@ -44,7 +41,9 @@ export function unpackJournal(
       const runId = entries.slice(start, idEnd);
       if (!isWanted(runId)) continue;
       const seqEnd = entries.indexOf(' ', idEnd + 1);
-      const events = entries.slice(seqEnd + 1, end).split(BETWEEN_EVENTS);
+      const packed = entries.slice(seqEnd + 1, end);
+      // Most hold one event, and a split costs several times a search.
+      const events = packed.includes(BETWEEN_EVENTS) ? packed.split(BETWEEN_EVENTS) : [packed];
       const slice = slices.get(runId);
       if (slice === undefined) slices.set(runId, { runId, firstSeq: Number(entries.slice(idEnd + 1, seqEnd)), events });
       else for (const event of events) slice.events.push(event);

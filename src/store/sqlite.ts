@@ -3,14 +3,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { Kysely, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
 import type { Append, Backend } from './backend.ts';
-import { startCheckpointer } from './checkpointer.ts';
+import { CHECKPOINT_PAGES, startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
 
 const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
 /** Small, because every row with text is padded by a page. */
 const PAGE_SIZE = 1024;
-/** The log starts over only after a checkpoint on the writing thread. By then another has left it little to do. */
-const CHECKPOINT_PAGES = 32_000;
 const MAX_STATEMENTS = 256;
 const BUSY_TIMEOUT_MS = 5000;
 const SCRUB_ATTEMPTS = 50;

@@ -29,7 +29,10 @@ export class Emitter {
 
   readonly #options: EmitterOptions;
   readonly #answer = new AnswerBuilder();
-  readonly #think: ThinkSplitter;
+  readonly #onEvent: EmitterOptions['onEvent'];
+  readonly #forgets: boolean;
+  /** Dropped once it is done. */
+  #think: ThinkSplitter | undefined;
   #room: number;
   #rawFinishReason: string | null = null;
   #finishReason: FinishReason | null = null;
@@ -41,13 +44,19 @@ export class Emitter {
   constructor(options: EmitterOptions) {
     this.#options = options;
     this.#room = options.maxAnswerSize;
-    this.#think = new ThinkSplitter(options.thinkTags, (kind, text) => this.piece(kind, text));
+    this.#onEvent = options.onEvent;
+    this.#forgets = options.forgets === true;
+    this.#think = options.thinkTags
+      ? new ThinkSplitter(options.thinkTags, (kind, text) => this.piece(kind, text))
+      : undefined;
   }
 
   /** A piece of the model's text, which may hold think tags. */
   text(text: string): void {
-    if (this.#think.isDone) this.piece('text', text);
-    else this.#think.add(text);
+    const think = this.#think;
+    if (think === undefined) this.piece('text', text);
+    else think.add(text);
+    if (think?.isDone) this.#think = undefined;
   }
 
   /** Holds back half a surrogate pair, so that every piece can be printed by itself. */
@@ -133,7 +142,7 @@ export class Emitter {
       this.fail(this.doom);
       return;
     }
-    this.#think.flush();
+    this.#think?.flush();
     this.#releaseHalfCharacter();
     this.tools.completeAll();
     if (this.hasEnded) return;
@@ -156,8 +165,8 @@ export class Emitter {
   }
 
   #deliver(event: StreamEvent): void {
-    const { forgets, onEvent } = this.#options;
-    if (!forgets) this.#answer.add(event);
+    const onEvent = this.#onEvent;
+    if (!this.#forgets) this.#answer.add(event);
     onEvent(event);
   }
 

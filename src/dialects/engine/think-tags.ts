@@ -8,14 +8,13 @@ const MAX_LEADING_SPACE = 64;
 /** Splits a leading `<think>` block from the text, wherever the pieces cut its tags. */
 export class ThinkSplitter {
   /** Past the block, or sure that there is none: the caller need not send more. */
-  isDone: boolean;
+  isDone = false;
   #isInside = false;
   #held = '';
   readonly #startsInside: boolean;
   readonly #emit: (kind: 'text' | 'reasoning', text: string) => void;
 
-  constructor(mode: ThinkTags, emit: (kind: 'text' | 'reasoning', text: string) => void) {
-    this.isDone = mode === false;
+  constructor(mode: Exclude<ThinkTags, false>, emit: (kind: 'text' | 'reasoning', text: string) => void) {
     this.#startsInside = mode === 'open';
     this.#emit = emit;
   }
