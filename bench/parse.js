@@ -4,7 +4,12 @@ import { chatChunk, chatEnd } from './decode/inputs.js';
 import { percentile, table } from './report.js';
 
 const PIECES = ['A stream', ' carries', '每个', '词元', '.\n'];
-const REPORT_MEMORY = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
+// Sampled, because a child's `maxRSS` starts at its parent's.
+const REPORT_MEMORY = `data:text/javascript,
+  let peak = 0;
+  const sample = () => (peak = Math.max(peak, process.memoryUsage.rss()));
+  setInterval(sample, 20).unref();
+  process.on('exit', () => console.error(sample()));`;
 
 function writeCapture(bytes) {
   const frames = PIECES.map((content) => chatChunk({ content })).join('');
@@ -21,15 +26,15 @@ function writeCapture(bytes) {
 
 async function measure(rounds, args, expected) {
   const samples = [];
-  let kibibytes;
+  let peakBytes;
   for (let round = 0; round < rounds; round++) {
     const start = performance.now();
     const { code, out, err } = await runToEnd(process.execPath, ['--import', REPORT_MEMORY, ...args]);
     samples.push(performance.now() - start);
     if (code !== 0 || out !== expected) throw new Error(`${args.join(' ')} gave a wrong answer: ${err}`);
-    kibibytes = Number(err);
+    peakBytes = Number(err);
   }
-  return [Math.round(percentile(samples, 0.5)), Math.round(kibibytes / 1024)];
+  return [Math.round(percentile(samples, 0.5)), Math.round(peakBytes / 2 ** 20)];
 }
 
 export async function benchParse() {

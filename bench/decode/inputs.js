@@ -96,7 +96,8 @@ export function generated() {
     generate('Chinese, 1,000 events', 'openai-chat', pieces(CHINESE, 1000)),
     generate('English, 20 events', 'openai-chat', pieces(ENGLISH, 20)),
     generate('Tool-call arguments', 'openai-chat', english, toolDelta, ''),
-    generate('A shape that never repeats', 'openai-chat', english, (content, index) =>
+    // Long, so that its shapes do not repeat from round to round either.
+    generate('A shape that never repeats', 'openai-chat', pieces(ENGLISH, 20_000), (content, index) =>
       chatChunk({ content }, { trace: `${index}` }),
     ),
     ...Object.keys(WRITERS)

@@ -48,7 +48,7 @@ export class Interpreter {
   /** Returns false, having done nothing, if the text is not a JSON object. */
   read(text: string, eventType: string): boolean {
     // Skipping what cannot be an object spares `[DONE]` the cost of an exception.
-    const payload = text.startsWith('[') ? undefined : parseJson(text);
+    const payload = text[0] === '[' ? undefined : parseJson(text);
     if (!isObject(payload)) return false;
     const out = this.#out;
     const isFirst = !this.#hasPayloads;

@@ -54,11 +54,12 @@ export function hasTooManyParts(text: string): boolean {
   if (text.length <= MAX_PARTS) return false;
   let parts = 0;
   let isInString = false;
-  for (let index = 0; index < text.length && parts <= MAX_PARTS; index++) {
-    const character = text[index];
-    if (character === '"') isInString = !isInString;
-    else if (character === '\\') index++;
-    else if (!isInString && (character === '{' || character === '[')) parts++;
+  const marks = /["\\{[]/g;
+  while (parts <= MAX_PARTS && marks.test(text)) {
+    const mark = text[marks.lastIndex - 1];
+    if (mark === '"') isInString = !isInString;
+    else if (mark === '\\') marks.lastIndex++;
+    else if (!isInString) parts++;
   }
   return parts > MAX_PARTS;
 }

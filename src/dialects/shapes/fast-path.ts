@@ -11,7 +11,7 @@ const MAX_SHAPE_LENGTH = 4096;
 export const MAX_SKIM_LENGTH: number = 2 * MAX_SHAPE_LENGTH;
 const MAX_SHAPES = 3;
 /** After this many pieces of no known shape in a row, a stream looks up only one in so many. */
-const SAMPLING = 16;
+const SAMPLING = 32;
 const PATIENCE = 4;
 
 /**

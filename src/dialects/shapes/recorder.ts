@@ -87,7 +87,10 @@ class Recorder extends Emitter {
   }
 }
 
-/** A string has two groups: its text if that is short and plain, and otherwise its JSON. */
+/** A string has two groups: its text if that has no escapes, and otherwise its JSON. */
 function stringAt(captures: RegExpExecArray, group: number): string {
-  return captures[group] ?? JSON.parse(captures[group + 1] as string);
+  const text = captures[group];
+  if (text === undefined) return JSON.parse(captures[group + 1] as string);
+  // V8 copies a substring of up to 12 characters. A longer one would keep the whole read alive, unless it is joined anew.
+  return text.length <= 12 ? text : ` ${text}`.slice(1);
 }

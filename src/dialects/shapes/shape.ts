@@ -17,8 +17,7 @@ export interface Shape {
 const PLAIN = String.raw`[^"\\\0-\x1f]`;
 const ESCAPE = String.raw`\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})`;
 const STRING = `"${PLAIN}*(?:${ESCAPE}${PLAIN}*)*"`;
-// V8 copies a substring of up to 12 characters. A longer one would keep the whole read alive, so it is parsed.
-const PIECE = `(?:"(${PLAIN}{1,12})"|(?!"")(${STRING}))`;
+const PIECE = `(?:"(${PLAIN}+)"|(?!"")(${STRING}))`;
 const NUMBER = String.raw`-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?`;
 /** Compiling a much longer expression overflows the stack. */
 const MAX_TOKENS = 400;
