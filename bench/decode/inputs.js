@@ -87,6 +87,12 @@ function generate(name, dialect, texts, write = WRITERS[dialect][0], text = text
   return input(name, dialect, texts.map(write).join('') + WRITERS[dialect][1], text);
 }
 
+/** Long, so that its shapes do not repeat from round to round either. */
+function neverRepeating(name, fieldsOf) {
+  const write = (content, index) => chatChunk({ content }, fieldsOf(index));
+  return generate(name, 'openai-chat', pieces(ENGLISH, 20_000), write);
+}
+
 export function generated() {
   const english = pieces(ENGLISH, 1000);
   const toolDelta = (piece, index) =>
@@ -96,10 +102,8 @@ export function generated() {
     generate('Chinese, 1,000 events', 'openai-chat', pieces(CHINESE, 1000)),
     generate('English, 20 events', 'openai-chat', pieces(ENGLISH, 20)),
     generate('Tool-call arguments', 'openai-chat', english, toolDelta, ''),
-    // Long, so that its shapes do not repeat from round to round either.
-    generate('A shape that never repeats', 'openai-chat', pieces(ENGLISH, 20_000), (content, index) =>
-      chatChunk({ content }, { trace: `${index}` }),
-    ),
+    neverRepeating('A new value in every event', (index) => ({ trace: `${index}` })),
+    neverRepeating('A new key in every event', (index) => ({ [`trace${index}`]: true })),
     ...Object.keys(WRITERS)
       .slice(1)
       .map((dialect) => generate(`Dialect ${dialect}`, dialect, english)),

@@ -3,7 +3,7 @@ import type { Emitter } from './engine/emitter.ts';
 import { BARE } from './engine/framing.ts';
 import { asArray, asNumber, asObject, asString, asWord, isObject, isPresent, type JsonObject } from './engine/json.ts';
 import { describeError } from './engine/provider-error.ts';
-import { ChatToolCalls } from './openai-chat-tools.ts';
+import { ChatDeltas } from './openai-chat-deltas.ts';
 
 /** OpenAI Chat Completions, its legacy Completions, and the many servers that imitate them. */
 export const openaiChat: Dialect = {
@@ -45,7 +45,7 @@ const MAX_TRACKED_CHOICES = 128;
 
 class ChatReader implements DialectReader {
   readonly #out: Emitter;
-  readonly #tools: ChatToolCalls;
+  readonly #deltas: ChatDeltas;
   #isFinished = false;
   #hasDeltas = false;
   /** Whether each further choice has finished. */
@@ -54,12 +54,20 @@ class ChatReader implements DialectReader {
 
   constructor(out: Emitter) {
     this.#out = out;
-    this.#tools = new ChatToolCalls(out);
+    this.#deltas = new ChatDeltas(out);
   }
 
   read(payload: JsonObject, eventType: string): void {
-    const { choices } = payload;
-    const usage = payload.usage ?? (payload.x_groq && asObject(payload.x_groq).usage);
+    let choices: unknown, usage: unknown;
+    let hasSources = false;
+    for (const field in payload) {
+      const value = payload[field];
+      if (field === 'choices') choices = value;
+      else if (field === 'usage') usage = value ?? usage;
+      else if (field === 'x_groq') usage ??= asObject(value).usage;
+      else if (field === 'citations' || field === 'search_results' || field === 'web_search')
+        hasSources ||= Boolean(value);
+    }
     if (usage) this.#usage(asObject(usage));
     if (Array.isArray(choices)) {
       const isWholeReply = eventType === BARE && payload.object !== 'chat.completion.chunk';
@@ -68,7 +76,7 @@ class ChatReader implements DialectReader {
       this.#out.unknown(eventType, payload);
     }
     if (usage && this.#isAtEnd(choices)) this.#usageDetails(asObject(usage));
-    if (payload.citations || payload.search_results || payload.web_search) this.#sources(payload);
+    if (hasSources) this.#sources(payload);
   }
 
   isComplete(): boolean {
@@ -94,10 +102,19 @@ class ChatReader implements DialectReader {
 
   #choice(choice: JsonObject, isWholeReply: boolean): void {
     const out = this.#out;
-    const { delta } = choice;
-    // DashScope writes the word.
-    const finishReason = choice.finish_reason === 'null' ? '' : asString(choice.finish_reason);
-    const index = choice.index ? Math.floor(Number(asWord(choice.index))) : 0;
+    let delta: unknown, logprobs: unknown, error: unknown;
+    let finishReason = '';
+    let index = 0;
+    for (const field in choice) {
+      const value = choice[field];
+      if (!value) continue;
+      if (field === 'delta') delta = value;
+      else if (field === 'index') index = Math.floor(Number(asWord(value)));
+      // DashScope writes the word.
+      else if (field === 'finish_reason' && value !== 'null') finishReason = asString(value);
+      else if (field === 'logprobs') logprobs = value;
+      else if (field === 'error') error = value;
+    }
     if (index > 0) {
       this.#otherChoice(index, choice, finishReason !== '');
       return;
@@ -105,18 +122,18 @@ class ChatReader implements DialectReader {
 
     if (isObject(delta) && isPresent(delta)) {
       const { pieces } = out;
-      this.#delta(delta);
+      this.#deltas.read(delta, false);
       this.#hasDeltas ||= out.pieces > pieces || Boolean(delta.content);
     } else if (isObject(choice.message)) {
       // Beside or after deltas, a message only repeats them.
-      if (!this.#hasDeltas) this.#delta(choice.message, isWholeReply);
+      if (!this.#hasDeltas) this.#deltas.read(choice.message, isWholeReply);
       this.#isFinished ||= isWholeReply;
     } else {
       out.text(asString(choice.text));
     }
-    if (choice.logprobs) out.extra('logprobs', choice.logprobs);
+    out.extra('logprobs', logprobs);
     if (finishReason !== '') this.#finish(choice, finishReason);
-    if (choice.error && isPresent(choice.error)) out.fail(out.doom ?? describeError(choice));
+    if (isPresent(error)) out.fail(out.doom ?? describeError(choice));
   }
 
   #otherChoice(index: number, choice: JsonObject, isFinished: boolean): void {
@@ -125,49 +142,6 @@ class ChatReader implements DialectReader {
       this.#otherChoices.set(index, isFinished);
     }
     this.#out.extra('choice', choice);
-  }
-
-  #delta(delta: JsonObject, isWhole = false): void {
-    const out = this.#out;
-    const { content, reasoning_details: details } = delta;
-    const reasoning = asWord(delta.reasoning_content) || asWord(delta.reasoning) || asString(delta.reasoning_text);
-    out.piece('reasoning', reasoning);
-    if (details) this.#reasoningDetails(asArray(details), reasoning === '');
-
-    // Cloudflare sends a token of digits as a number.
-    if (typeof content !== 'object') out.text(asWord(content));
-    else if (content !== null) this.#parts(Array.isArray(content) ? content : [content]);
-
-    if (delta.refusal) out.piece('refusal', asString(delta.refusal));
-    if (isPresent(delta.tool_calls))
-      for (const call of asArray(delta.tool_calls)) this.#tools.read(asObject(call), isWhole);
-    else if (isPresent(delta.function_call)) this.#tools.read({ index: 0, function: delta.function_call }, isWhole);
-
-    if (delta.annotations) out.extra('annotations', delta.annotations);
-    if (delta.audio) out.extra('audio', delta.audio);
-    if (delta.images) out.extra('images', delta.images);
-    if (delta.executed_tools) out.extra('executed_tools', delta.executed_tools);
-    if (delta.extra_content) out.extra('extra_content', delta.extra_content);
-  }
-
-  #reasoningDetails(details: readonly unknown[], isOnlySource: boolean): void {
-    for (const item of details) {
-      const detail = asObject(item);
-      if (isOnlySource) this.#out.piece('reasoning', asString(detail.text) || asString(detail.summary));
-      // A caller must send these back to continue after a tool call.
-      if (detail.signature || detail.data) this.#out.extra('reasoning_details', [detail]);
-    }
-  }
-
-  #parts(parts: readonly unknown[]): void {
-    for (const item of parts) {
-      const part = asObject(item);
-      if (typeof item === 'string') this.#out.text(item);
-      else if (part.type === 'thinking') this.#out.piece('reasoning', textOf(part.thinking));
-      else if (part.type === 'reasoning') this.#out.piece('reasoning', textOf(part.summary) || asString(part.text));
-      else if (typeof part.text === 'string') this.#out.text(part.text);
-      else this.#out.extra('content', item);
-    }
   }
 
   #finish(choice: JsonObject, finishReason: string): void {
@@ -191,9 +165,4 @@ class ChatReader implements DialectReader {
     this.#out.extra('search_results', results);
     this.#out.extra('web_search', found);
   }
-}
-
-function textOf(parts: unknown): string {
-  if (typeof parts === 'string') return parts;
-  return asArray(parts).reduce<string>((text, part) => text + asString(asObject(part).text), '');
 }

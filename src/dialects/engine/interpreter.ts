@@ -61,7 +61,7 @@ export class Interpreter {
     out.doom = failure ?? out.doom;
     this.#isLoneReply = isFirst && eventType === BARE && !failure && isSuccessfulReply(payload);
 
-    if (isObject(payload.data) && isPresent(payload.data.choices) && isSuccessfulReply(payload)) {
+    if ('data' in payload && isObject(payload.data) && isPresent(payload.data.choices) && isSuccessfulReply(payload)) {
       this.#readPayload(payload.data, eventType);
     } else if (this.#isLoneReply && !isPresent(payload.choices) && !this.#recognise(payload, eventType)) {
       if (typeof payload.data === 'string') out.text(payload.data);

@@ -9,24 +9,48 @@ const MAX_MESSAGE_LENGTH = 4096;
 
 /** The error that a payload reports, in any of the forms that providers use. */
 export function findError(payload: JsonObject, eventType: string): Failure | undefined {
-  const { error, type } = payload;
-  if (eventType === 'error' || type === 'error' || payload.object === 'error') return describeError(payload);
-  if (isObject(error) ? reportsError(error) : isPresent(error)) return describeError(payload);
-
-  if (payload.base_resp !== undefined && isFailureCode(asWord(asObject(payload.base_resp).status_code))) {
-    return describeError(payload.base_resp);
+  if (eventType === 'error') return describeError(payload);
+  for (const field in payload) {
+    const value = payload[field];
+    if (!signalsError(field, value, payload)) continue;
+    return describeError(field === 'base_resp' || field === 'x_groq' ? value : payload);
   }
-  if (payload.x_groq !== undefined && asObject(payload.x_groq).error) return describeError(payload.x_groq);
-  // A typed event may use `code` for something else, such as source code.
-  if (type !== undefined) return payload.message && /_error$/.test(asString(type)) ? describeError(payload) : undefined;
-  if (payload.success === false || payload.error_code) return describeError(payload);
+  return undefined;
+}
+
+function signalsError(field: string, value: unknown, payload: JsonObject): boolean {
+  switch (field) {
+    case 'type':
+    case 'object':
+      return value === 'error';
+    case 'error':
+      return isObject(value) ? reportsError(value) : isPresent(value);
+    case 'message':
+      return Boolean(value) && asString(payload.type).endsWith('_error');
+    case 'base_resp':
+      return isFailureCode(asWord(asObject(value).status_code));
+    case 'x_groq':
+      return Boolean(asObject(value).error);
+    case 'success':
+    case 'error_code':
+    case 'errors':
+    case 'detail':
+    case 'code':
+    case 'resCode':
+      // A typed event may use these for something else, such as source code.
+      return payload.type === undefined && isFailedReply(payload);
+    default:
+      return false;
+  }
+}
+
+function isFailedReply(payload: JsonObject): boolean {
+  if (payload.success === false || payload.error_code) return true;
   // FastAPI's errors have nothing but a `detail`.
-  if (payload.choices === undefined && (isPresent(payload.errors) || isOnlyDetail(payload)))
-    return describeError(payload);
-  if (payload.code === undefined && payload.resCode === undefined) return undefined;
+  if (payload.choices === undefined && (isPresent(payload.errors) || isOnlyDetail(payload))) return true;
   const code = replyCode(payload);
   const overrulesChoices = LOGIN_CODES.has(code) || code === QUOTA_CODE;
-  return overrulesChoices || (isFailureCode(code) && !isPresent(payload.choices)) ? describeError(payload) : undefined;
+  return overrulesChoices || (isFailureCode(code) && !isPresent(payload.choices));
 }
 
 /** Whether this is a `{code: 200, …}` or `{resCode: "0", …}` reply. */
