@@ -1,4 +1,5 @@
 import { type Catalog, createCatalog, type Recommendation } from './catalog/catalog.ts';
+import { neighboursOf } from './catalog/neighbours.ts';
 import { Phrases } from './catalog/phrases.ts';
 import { fullName, type Table } from './catalog/schema.ts';
 import { tokenize } from './catalog/tokens.ts';
@@ -53,8 +54,11 @@ export class Dataset {
       tables.map((table) => ({ table, origin: this.origins[index] as Origin, joined: [] })),
     );
     if (this.entries.length === 0) throw new Error(`Cannot use ${label}: it has no table that can be read.`);
-    for (const entry of this.entries) this.#byName.set(keyOf(nameOf(entry)), entry);
-    for (const entry of this.entries) this.#join(entry);
+    const neighbours = neighboursOf(this.catalog.databases);
+    for (const [id, entry] of this.entries.entries()) {
+      this.#byName.set(keyOf(nameOf(entry)), entry);
+      entry.joined = (neighbours[id] as number[]).map((other) => this.entries[other] as Entry);
+    }
   }
 
   find(name: Pick<Recommendation, 'db' | 'table'>): Entry | undefined {
@@ -64,15 +68,6 @@ export class Dataset {
   /** The glossary's lines for the phrases in a question. */
   meaningsIn(question: string): string[] {
     return [...new Set(this.#glossary.find(tokenize(question)).flatMap(({ values }) => values))];
-  }
-
-  #join(entry: Entry): void {
-    for (const { refTable } of entry.table.foreignKeys) {
-      const target = this.find({ db: entry.origin.db, table: refTable });
-      if (target === undefined) continue;
-      entry.joined.push(target);
-      target.joined.push(entry);
-    }
   }
 }
 

@@ -1,4 +1,5 @@
 import { createLexicon } from './lexicon.ts';
+import { neighboursOf } from './neighbours.ts';
 import { Phrases } from './phrases.ts';
 import { Postings } from './postings.ts';
 import { type Database, fullName, type Table } from './schema.ts';
@@ -27,7 +28,7 @@ export function buildIndex(databases: readonly Database[]): SearchIndex {
   const index: SearchIndex = {
     tables: [],
     databaseIds: [],
-    neighbours: [],
+    neighbours: neighboursOf(databases),
     tableTerms: new Postings(),
     databaseTerms: new Postings(),
     tableNames: new Phrases('text'),
@@ -36,7 +37,6 @@ export function buildIndex(databases: readonly Database[]): SearchIndex {
     const weights = database.tables.map((table) => weighTable(table, lexicon));
     index.databaseTerms.add(weighDatabase(database, weights, lexicon));
     for (const tableWeights of weights) index.tableTerms.add(tableWeights);
-    for (const ids of neighboursOf(database, index.tables.length)) index.neighbours.push(ids);
     for (const table of database.tables) {
       for (const name of namesOf(database, table)) index.tableNames.add(name, index.tables.length);
       index.tables.push({ db: database.db, table: fullName(table) });
@@ -49,19 +49,4 @@ export function buildIndex(databases: readonly Database[]): SearchIndex {
 function namesOf({ db }: Database, table: Table): Set<string> {
   const names = [table.name, fullName(table)];
   return new Set([...names, ...names.map((name) => `${db}.${name}`), ...table.aliases]);
-}
-
-/** A foreign key to a table outside the catalog is ignored, since a catalog may be a selection. */
-function neighboursOf({ tables }: Database, firstId: number): number[][] {
-  const positions = new Map(tables.map((table, at) => [fullName(table), at]));
-  const neighbours = tables.map(() => new Set<number>());
-  for (const [from, { foreignKeys }] of tables.entries()) {
-    for (const { refTable } of foreignKeys) {
-      const to = positions.get(refTable);
-      if (to === undefined || to === from) continue;
-      neighbours[from]?.add(firstId + to);
-      neighbours[to]?.add(firstId + from);
-    }
-  }
-  return neighbours.map((ids) => [...ids]);
 }
