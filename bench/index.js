@@ -6,6 +6,7 @@ const PARTS = {
   decode: async () => (await import('./decode/index.js')).benchDecoding(),
   nl2sql: async () => (await import('./nl2sql/index.js')).benchNl2sql(),
   parse: async () => (await import('./parse.js')).benchParse(),
+  page: async () => (await import('./page.js')).benchPage(),
   relay: async () => (await import('./relay/index.js')).relay(),
   capacity: async () => (await import('./relay/index.js')).capacity(),
   scale: async () => (await import('./relay/index.js')).scale(),

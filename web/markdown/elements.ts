@@ -3,7 +3,7 @@ import DOMPurify, { type Config } from 'dompurify';
 const ALLOWED = {
   ALLOWED_TAGS: [
     ...['p', 'h1', 'h2', 'h3', 'h4', 'h5', 'h6', 'blockquote', 'ul', 'ol', 'li', 'hr', 'figure', 'figcaption', 'pre'],
-    ...['table', 'thead', 'tbody', 'tr', 'th', 'td', 'a', 'strong', 'em', 'del', 'code', 'br', 'span'],
+    ...['table', 'thead', 'tbody', 'tr', 'th', 'td', 'a', 'strong', 'em', 'del', 'code', 'br', 'span', 'section'],
   ],
   ALLOWED_ATTR: ['href', 'title', 'class', 'start', 'align'],
   ADD_URI_SAFE_ATTR: ['start', 'align'],
@@ -13,15 +13,16 @@ const ALLOWED = {
   RETURN_DOM_FRAGMENT: true,
 } as const satisfies Config;
 
-/** The only place where a string becomes elements. */
-export function elementsOf(html: string, copyLabel: string): DocumentFragment {
+/** The only place where a string becomes elements. Blocks go through together, since each call builds a document. */
+export function elementsOf(blocks: string[], copyLabel: string): ChildNode[][] {
+  const html = blocks.map((block) => `<section>${block}</section>`).join('');
   const fragment = DOMPurify.sanitize(html, ALLOWED) ?? new DocumentFragment();
   for (const link of fragment.querySelectorAll('a')) Object.assign(link, { target: '_blank', rel: 'noreferrer' });
   for (const caption of fragment.querySelectorAll('figcaption')) {
     const properties = { type: 'button', className: 'quiet', textContent: copyLabel };
     caption.append(Object.assign(document.createElement('button'), properties));
   }
-  return fragment;
+  return [...fragment.children].map((section) => [...section.childNodes]);
 }
 
 /** The whole text of the code block that holds this button, across the sections that it was cut into. */

@@ -67,12 +67,9 @@ export class Painter {
     const firstChange = this.#blocks.findIndex(({ html }, index) => html !== wanted[index]);
     if (firstChange !== -1) this.#blocks.length = firstChange;
     const keptNodes = this.#blocks.reduce((sum, { nodeCount }) => sum + nodeCount, 0);
-    const fresh: ChildNode[] = [];
-    for (const html of wanted.slice(this.#blocks.length)) {
-      const nodes = html === '' ? [] : elementsOf(html, this.#copyLabel).childNodes;
-      this.#blocks.push({ html, nodeCount: nodes.length });
-      fresh.push(...nodes);
-    }
-    patchChildren(this.#section, fresh, keptNodes);
+    const changed = wanted.slice(this.#blocks.length);
+    const fresh = elementsOf(changed, this.#copyLabel);
+    for (const [index, html] of changed.entries()) this.#blocks.push({ html, nodeCount: fresh[index]?.length ?? 0 });
+    patchChildren(this.#section, fresh.flat(), keptNodes);
   }
 }
