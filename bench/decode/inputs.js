@@ -30,6 +30,7 @@ export function recordings() {
 const ENGLISH =
   'A stream| carries| each| token| as| soon| as| it| exists|,| so| "quoted"| text|\n| and| code| arrive| early|.';
 const CHINESE = '流式|响应|把|每个|词元|立即|送到|用户|面前|，|不必|等待|完整|的|回答|。|\n';
+const SENTENCES = [ENGLISH, CHINESE].map((sample) => sample.replaceAll('|', '')).join('|');
 
 export function pieces(sample, count) {
   const words = sample.split('|');
@@ -101,6 +102,7 @@ export function generated() {
     generate('English, 1,000 events', 'openai-chat', english),
     generate('Chinese, 1,000 events', 'openai-chat', pieces(CHINESE, 1000)),
     generate('English, 20 events', 'openai-chat', pieces(ENGLISH, 20)),
+    generate('Whole sentences, 40 events', 'openai-chat', pieces(SENTENCES, 40)),
     generate('Tool-call arguments', 'openai-chat', english, toolDelta, ''),
     neverRepeating('A new value in every event', (index) => ({ trace: `${index}` })),
     neverRepeating('A new key in every event', (index) => ({ [`trace${index}`]: true })),

@@ -40,11 +40,5 @@ export function unseen() {
       (text, index) =>
         `id:${index + 1}\nevent:result\n:HTTP_STATUS/200\ndata:${JSON.stringify(chunk(text, index))}\n\n`,
     ),
-    made(
-      'Whole sentences, 40 events',
-      `${PROSE.replaceAll('|', '')}|${CODE.replaceAll('|', '')}`,
-      40,
-      (text, index) => `data: ${JSON.stringify(chunk(text, index))}\n\n`,
-    ),
   ];
 }
