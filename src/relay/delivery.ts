@@ -1,6 +1,7 @@
 import type { StreamError } from '../events/stream-error.ts';
+import { PAGE_SIZE } from '../store/logs.ts';
 import type { RunState } from '../store/records.ts';
-import type { Slice } from '../store/slices.ts';
+import { cutSlice, type Slice } from '../store/slices.ts';
 import type { Store } from '../store/store.ts';
 import { Chore } from './chore.ts';
 import { type Outlet, Reader } from './reader.ts';
@@ -68,7 +69,10 @@ export class Delivery {
 
   publish(slice: Slice): void {
     const audience = this.#audiences.get(slice.runId);
-    if (audience !== undefined) for (const reader of audience.readers) reader.offer(slice);
+    if (audience === undefined) return;
+    // Each socket copies what it is given, so a burst must not be written whole to readers that have stalled.
+    const pages = slice.events.length === 1 ? [slice] : cutSlice(slice, PAGE_SIZE);
+    for (const page of pages) for (const reader of audience.readers) reader.offer(page);
   }
 
   /** Reads an instance's journal for as long as any of its runs has a reader here. */

@@ -5,8 +5,9 @@ import { compact, compactAllOf, SEGMENT_SIZE, type Step } from './compaction.ts'
 import { HAS_LOG } from './schema.ts';
 import { cutSlice, lastSeqOf, type Slice, unpackJournal, unpackSegment } from './slices.ts';
 
-/** A page is at most this many segments, which bounds what a slow reader holds. */
 const SEGMENTS_PER_PAGE = 16;
+/** A reader is given about this many characters at a time, which bounds what a slow one holds. */
+export const PAGE_SIZE: number = SEGMENT_SIZE * SEGMENTS_PER_PAGE;
 const RUNS_PER_QUERY = 1000;
 
 export interface LogPage extends Slice {
@@ -71,7 +72,7 @@ export class Logs {
         events = events.concat(slice.events.slice(Math.max(after + events.length + 1 - slice.firstSeq, 0)));
       const stored = Math.max(0, ...slices.map(lastSeqOf));
       const all = { runId, firstSeq: after + 1, events };
-      const [page = all] = cutSlice(all, SEGMENT_SIZE * SEGMENTS_PER_PAGE);
+      const [page = all] = cutSlice(all, PAGE_SIZE);
       return { ...page, head: run.last_seq ?? stored + Number(mayHaveMore), hasEnded: run.last_seq !== null };
     });
   }

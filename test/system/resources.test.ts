@@ -47,8 +47,8 @@ test('readers that never read leave memory flat', async () => {
   const { client } = callerOf(relay.url);
   const run = client.ask('q');
   const { runId } = await run.started;
-  // Queues for these would take 1.5 GB.
-  for (let count = 0; count < 100; count++) {
+  // Queues for these would take 4.5 GB, and a copy of one burst for each 600 MB.
+  for (let count = 0; count < 300; count++) {
     const socket = connect(new URL(relay.url).port, '127.0.0.1').pause();
     later(() => socket.destroy());
     await once(socket, 'connect');
@@ -56,6 +56,6 @@ test('readers that never read leave memory flat', async () => {
   }
   expect((await run.answer()).text.length).toBe(script.slice(1).join('').length);
   const metrics = await (await fetch(`${relay.url}/metrics`)).text();
-  expect(metrics).toContain('tokenwire_readers 100\n');
+  expect(metrics).toContain('tokenwire_readers 300\n');
   expect(Number(/process_resident_memory_bytes (\d+)/.exec(metrics)[1])).toBeLessThan(400 * 2 ** 20);
 });
