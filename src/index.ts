@@ -11,22 +11,10 @@ export {
 } from './client/push-stream.ts';
 export { type FetchStreamOptions, fetchStream, readStream } from './client/read-stream.ts';
 export { type AskOptions, RelayClient, type RelayClientOptions } from './client/relay-client.ts';
-export type {
-  HistoryMessage,
-  Message,
-  RunInfo,
-  RunStatus,
-  RunTiming,
-  SessionHistory,
-  SessionInfo,
-  SessionList,
-} from './client/relay-types.ts';
-export type { ReadOptions } from './client/response-reader.ts';
+export type { ReadOptions } from './client/response-decoder.ts';
 export type { RunStream } from './client/run-feed.ts';
 export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/sse-response.ts';
-export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './dialects/decoder.ts';
-export { DIALECT_NAMES, type DialectName } from './dialects/registry.ts';
-export type { Answer } from './events/answer.ts';
+export type { Answer } from './core/answer.ts';
 export type {
   AnswerEvent,
   ExtraEvent,
@@ -42,8 +30,20 @@ export type {
   ToolCallEvent,
   ToolDeltaEvent,
   Usage,
-} from './events/events.ts';
-export { type Failure, StreamError, type StreamErrorCode } from './events/stream-error.ts';
+} from './core/events.ts';
+export type { Message } from './core/messages.ts';
+export type {
+  HistoryMessage,
+  RunInfo,
+  RunStatus,
+  RunTiming,
+  SessionHistory,
+  SessionInfo,
+  SessionList,
+} from './core/relay-types.ts';
+export { type Failure, StreamError, type StreamErrorCode } from './core/stream-error.ts';
+export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './decode/decoder.ts';
+export { DIALECT_NAMES, type DialectName } from './decode/registry.ts';
 export { encodeSse, SSE_HEADERS, type SseMessage } from './sse/encode.ts';
 export { EventTooLargeError } from './sse/limit.ts';
 export { createSseParser, type SseEvent, type SseParser, type SseParserOptions } from './sse/parser.ts';

@@ -3,7 +3,7 @@ import { streamText } from 'ai';
 import { createParser } from 'eventsource-parser';
 import { Stream } from 'openai/streaming';
 import { createDecoder, createSseParser, pushStream, readStream } from '../../dist/index.js';
-import { SSEParser } from '../../dist/nl2sql/index.js';
+import { SSEParser } from '../../dist/nl2sql/client/index.js';
 
 // Each takes an input's reads and returns its text, or, for framing alone, its number of characters of data.
 

@@ -1,7 +1,7 @@
 // Usage: node bench/nl2sql/index.js [dev|train]
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { createCatalog } from '../../dist/pipeline/catalog/catalog.js';
+import { createCatalog } from '../../dist/nl2sql/catalog/catalog.js';
 import { isAbsent, questionsOf, recall, SETS, schemasOf } from '../../test/support/nl2sql-data.js';
 import { table } from '../report.js';
 

@@ -1,5 +1,5 @@
 // Usage: node --expose-gc speed.js <set> <many|one> <split>. Prints one row of figures as JSON.
-import { createCatalog } from '../../dist/pipeline/catalog/catalog.js';
+import { createCatalog } from '../../dist/nl2sql/catalog/catalog.js';
 import { questionsOf, schemasOf } from '../../test/support/nl2sql-data.js';
 import { percentile } from '../report.js';
 

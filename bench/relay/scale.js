@@ -1,11 +1,11 @@
 import { once } from 'node:events';
 import { Agent, request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import Sqlite from 'better-sqlite3';
 import { RelayClient } from '../../dist/index.js';
 import { startMock } from '../../dist/testing/index.js';
 import { query } from '../../test/support/postgres.js';
 import { checkpoint, later, scratchFile } from '../../test/support/processes.js';
+import { runSqlite } from '../../test/support/sqlite.js';
 import { chatChunk, chatEnd } from '../decode/inputs.js';
 import { percentile, table } from '../report.js';
 import { tokenwire } from './contestants.js';
@@ -113,7 +113,7 @@ async function largeHistory(store) {
   await (await relayOf(store, 20)).client.ask('Go').answer();
   await undo();
   if (store.includes('://')) await query(store, `${GROW}; analyze`);
-  else new Sqlite(store).exec(`pragma journal_mode = off; pragma cache_size = -200000; ${GROW}`).close();
+  else runSqlite(store, `pragma journal_mode = off; pragma cache_size = -200000; ${GROW}`);
 
   const { client, expected } = await relayOf(store, 20);
   const sessionOf = (round) => `s${1 + ((round * 7919) % SESSIONS)}`;

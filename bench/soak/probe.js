@@ -1,7 +1,7 @@
 // Preloaded into the relay that is never killed, to report what it holds on to.
 import { queryObjects } from 'node:v8';
-import { Reader } from '../../dist/relay/reader.js';
-import { Run } from '../../dist/relay/run.js';
+import { Reader } from '../../dist/runs/reader.js';
+import { Run } from '../../dist/runs/run.js';
 
 const REPORTS = {
   usage() {

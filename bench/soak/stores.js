@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import Sqlite from 'better-sqlite3';
+import { DatabaseSync } from 'node:sqlite';
 import { query, startPostgres } from '../../test/support/postgres.js';
 import { scratchFile } from '../../test/support/processes.js';
 
@@ -8,7 +8,7 @@ export const STORES = {
   async sqlite() {
     const location = scratchFile('relay.db');
     const select = async (text) => {
-      const connection = new Sqlite(location, { readonly: true });
+      const connection = new DatabaseSync(location, { readOnly: true });
       const row = connection.prepare(text).get();
       connection.close();
       return row;

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { RelayClient } from '../client/relay-client.ts';
-import { StreamError } from '../events/stream-error.ts';
+import { StreamError } from '../core/stream-error.ts';
 import { addRelayFlags, adviceFor, type RelayFlags } from './relay-flags.ts';
 import { StatusLine } from './status-line.ts';
 import { AnswerPrinter, EXIT, exitOnClosedPipe, printError, toJson, write } from './terminal.ts';

@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { type SplitCapture, splitCapture } from '../client/capture-head.ts';
-import { readError } from '../input/files.ts';
+import { readError } from '../core/files.ts';
 
 /** Opens a file or standard input, and reads past any HTTP heads. */
 export function openCapture(path: string | undefined): Promise<SplitCapture> {

@@ -1,5 +1,6 @@
+import { readFile } from 'node:fs/promises';
 import { type Command, Option } from 'commander';
-import { readJsonFile } from '../input/files.ts';
+import { readJsonFile } from '../core/files.ts';
 import type { MockFault, ScriptStep } from '../testing/index.ts';
 import { openCapture } from './capture.ts';
 import { listenError, UsageError, wholeNumber } from './terminal.ts';
@@ -43,7 +44,7 @@ async function mock(path: string | undefined, flags: Flags): Promise<void> {
   if (path !== undefined && (text ?? scriptPath) !== undefined)
     throw new UsageError('Give a capture or a script, not both.');
   if (fault === undefined && Object.keys(faultFields).length > 0) throw new UsageError('Say which fault with --fault.');
-  const script = scriptPath === undefined ? text : await readJsonFile(scriptPath);
+  const script = scriptPath === undefined ? text : await readJsonFile(scriptPath, readFile);
   if (scriptPath !== undefined && !Array.isArray(script))
     throw new UsageError(`${scriptPath} must hold a JSON list of steps.`);
 

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import { type CaptureReport, decodeCapture } from '../client/capture.ts';
-import { DIALECT_NAMES, type DialectName } from '../dialects/registry.ts';
-import { isTerminal, type StreamEvent } from '../events/events.ts';
-import type { StreamError } from '../events/stream-error.ts';
+import { isTerminal, type StreamEvent } from '../core/events.ts';
+import type { StreamError } from '../core/stream-error.ts';
+import { DIALECT_NAMES, type DialectName } from '../decode/registry.ts';
 import { chunksOf } from './capture.ts';
 import { AnswerPrinter, EXIT, exitOnClosedPipe, printable, printError, toJson, UsageError, write } from './terminal.ts';
 

@@ -1,5 +1,6 @@
-import { asArray, asObject, isObject, type JsonObject } from '../dialects/engine/json.ts';
-import { readJsonFile } from '../input/files.ts';
+import { readFile } from 'node:fs/promises';
+import { readJsonFile } from '../core/files.ts';
+import { asArray, asObject, isObject, type JsonObject } from '../core/json.ts';
 import type { RelayOptions } from '../server/index.ts';
 import { UsageError } from './terminal.ts';
 
@@ -19,7 +20,7 @@ export interface ServeFlags {
 /** Flags outrank the environment, which outranks the config file. `createRelay` validates the result. */
 export async function relayOptionsOf(flags: ServeFlags, env: NodeJS.ProcessEnv): Promise<RelayOptions> {
   const { upstream, model, store, catalog, maxRuns, maxRunsPerUser, corsOrigin, config } = flags;
-  const file = config === undefined ? {} : expand(await readJsonFile(config), env);
+  const file = config === undefined ? {} : expand(await readJsonFile(config, readFile), env);
   if (!isObject(file)) throw new UsageError(`${config} must hold a JSON object.`);
   if (upstream !== undefined && model === undefined)
     throw new UsageError("--upstream needs --model, the upstream's name for the model.");

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { NL2SQLClient, NL2SQLNode, type NL2SQLResult } from '../nl2sql/index.ts';
+import { NL2SQLClient, NL2SQLNode, type NL2SQLResult } from '../nl2sql/client/index.ts';
 import { addRelayFlags, adviceFor, type RelayFlags } from './relay-flags.ts';
 import { StatusLine } from './status-line.ts';
 import { EXIT, exitOnClosedPipe, printable, printError, toJson, write } from './terminal.ts';

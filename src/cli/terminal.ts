@@ -1,9 +1,9 @@
 import { InvalidArgumentError } from 'commander';
-import type { AnswerEvent } from '../events/events.ts';
+import type { AnswerEvent } from '../core/events.ts';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
-export { UsageError } from '../input/files.ts';
+export { UsageError } from '../core/files.ts';
 
 // Everything that can move the cursor or start an escape sequence. CRLF is only a line break.
 const CONTROLS = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)/g;

@@ -1,6 +1,6 @@
-import type { Answer } from '../events/answer.ts';
-import { type AnswerEvent, isTerminal, type StreamEvent } from '../events/events.ts';
-import type { Failure } from '../events/stream-error.ts';
+import type { Answer } from '../core/answer.ts';
+import { type AnswerEvent, isTerminal, type StreamEvent } from '../core/events.ts';
+import type { Failure } from '../core/stream-error.ts';
 
 export interface AnswerStream extends AsyncIterable<AnswerEvent> {
   /** Reads to the end, with or without iteration. Rejects with a `StreamError`, whose `partial` holds what came. */

@@ -1,9 +1,9 @@
-import type { DecodeOptions, Decoder } from '../dialects/decoder.ts';
-import type { Answer } from '../events/answer.ts';
-import type { StreamEvent } from '../events/events.ts';
-import { StreamError } from '../events/stream-error.ts';
+import type { Answer } from '../core/answer.ts';
+import type { StreamEvent } from '../core/events.ts';
+import { StreamError } from '../core/stream-error.ts';
+import type { DecodeOptions, Decoder } from '../decode/decoder.ts';
 import { splitCapture } from './capture-head.ts';
-import { ResponseReader } from './response-reader.ts';
+import { ResponseDecoder } from './response-decoder.ts';
 
 export interface CaptureOptions extends DecodeOptions {
   /** `line` is the line of the capture that held the event, from 1. */
@@ -50,7 +50,7 @@ export async function decodeCapture(
       error = new StreamError({ ...event.error.toJSON(), line: inCapture(event.error.line) }, event.error.partial);
       onEvent?.({ type: 'error', error }, error.line);
     };
-    const reader = new ResponseReader(options, take, { forgets: !keepsAnswer });
+    const reader = new ResponseDecoder(options, take, { forgets: !keepsAnswer });
     reader.head(head);
     const bytes = await feed(reader, body);
     return { dialect: reader.decoder.dialect, status: head.status, bytes, answer: reader.decoder.answer(), error };
@@ -59,7 +59,7 @@ export async function decodeCapture(
   }
 }
 
-async function feed(reader: ResponseReader, body: AsyncIterable<Uint8Array>): Promise<number> {
+async function feed(reader: ResponseDecoder, body: AsyncIterable<Uint8Array>): Promise<number> {
   const utf8 = new TextDecoder('utf-8', { fatal: true });
   let bytes = 0;
   for await (const chunk of body) {

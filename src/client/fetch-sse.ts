@@ -1,7 +1,8 @@
-import { type Failure, StreamError } from '../events/stream-error.ts';
+import { abortFailure, onAbort, sleep } from '../core/abort.ts';
+import { backoffMs } from '../core/backoff.ts';
+import { type Failure, StreamError } from '../core/stream-error.ts';
 import { EventTooLargeError } from '../sse/limit.ts';
 import { createSseParser, type SseEvent } from '../sse/parser.ts';
-import { abortFailure, onAbort, sleep } from './abort.ts';
 import { connectionFailure, ErrorBody, headOf } from './http-failure.ts';
 import { type PreparedRequest, prepareRequest, type RequestOptions } from './request.ts';
 import { redact, secretsOf } from './secrets.ts';
@@ -45,8 +46,8 @@ export async function* fetchSse(url: string | URL, options: FetchSseOptions = {}
     if (outcome !== 'closed') {
       const error = new StreamError(redact(outcome, secretsOf(url, request.headers)));
       if (!reconnect || !position.hasOpened || !error.retryable || position.failures >= maxRetries) throw error;
-      const backoffMs = Math.min(delayMs * 2 ** position.failures++, MAX_BACKOFF_MS);
-      delayMs = Math.max(delayMs, backoffMs, error.retryAfterMs ?? 0);
+      const atLeastMs = Math.max(delayMs, error.retryAfterMs ?? 0);
+      delayMs = backoffMs(position.failures++, { firstMs: delayMs, maxMs: MAX_BACKOFF_MS }, atLeastMs);
     }
     await sleep(delayMs, signal);
   }

@@ -1,6 +1,7 @@
-import { asObject, asString, parseJson } from '../dialects/engine/json.ts';
-import { describeError } from '../dialects/engine/provider-error.ts';
-import { type Failure, StreamError } from '../events/stream-error.ts';
+import { asObject, asString, parseJson } from '../core/json.ts';
+import { reasonOf } from '../core/reason.ts';
+import { type Failure, StreamError } from '../core/stream-error.ts';
+import { describeError } from '../decode/provider-error.ts';
 
 export interface ResponseHead {
   status: number;
@@ -61,17 +62,12 @@ export function httpFailure(head: ResponseHead, body: string): Failure {
 export function connectionFailure(cause: unknown, hasResponse: boolean): Failure {
   if (cause instanceof StreamError) return { ...cause.toJSON(), cause: cause.cause };
   if (asObject(cause).name === 'AbortError') return { code: 'aborted', message: 'The stream was aborted', cause };
-  const reason = reasonOf(cause);
+  // `fetch` says only "fetch failed", and keeps the reason in its cause. A code, unlike a message, names no address.
+  const root = asObject(cause).cause ?? cause;
+  const reason = asString(asObject(root).code) || reasonOf(root);
   return hasResponse
     ? { code: 'truncated', message: `The connection broke before the answer ended (${reason})`, cause }
     : { code: 'network', message: `Could not reach the server (${reason})`, cause };
-}
-
-/** `fetch` says only "fetch failed", and keeps the reason in its cause. */
-function reasonOf(error: unknown): string {
-  const { cause, code, message } = asObject(error);
-  const inner = asObject(cause);
-  return asString(inner.code) || asString(inner.message) || asString(code) || asString(message) || String(error);
 }
 
 function retryAfterOf(head: ResponseHead): number | undefined {

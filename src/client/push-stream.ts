@@ -1,6 +1,7 @@
-import { type Answer, AnswerBuilder } from '../events/answer.ts';
-import type { AnswerEvent } from '../events/events.ts';
-import { StreamError } from '../events/stream-error.ts';
+import { type Answer, AnswerBuilder } from '../core/answer.ts';
+import type { AnswerEvent } from '../core/events.ts';
+import { QUOTA_CODE } from '../core/gateway-conventions.ts';
+import { StreamError } from '../core/stream-error.ts';
 import { readStream } from './read-stream.ts';
 
 export type PushMessage<Id> =
@@ -82,7 +83,7 @@ function pieceOf<Id>(id: Id, event: AnswerEvent): PushMessage<Id> | undefined {
     case 'reasoning':
       return { id, code: 200, data: { text: '', reasonText: event.text, ended: false } };
     case 'replace':
-      return { id, code: 200, data: { text: event.text, replace: true, errorCode: '5951', ended: false } };
+      return { id, code: 200, data: { text: event.text, replace: true, errorCode: QUOTA_CODE, ended: false } };
     default:
       return undefined;
   }

@@ -1,7 +1,7 @@
 import { type AnswerStream, EventQueue } from './answer-stream.ts';
 import { BodyFeed, type ByteSource } from './body-feed.ts';
 import { prepareRequest, type RequestOptions } from './request.ts';
-import type { ReadOptions } from './response-reader.ts';
+import type { ReadOptions } from './response-decoder.ts';
 import { secretsOf } from './secrets.ts';
 
 export interface FetchStreamOptions extends ReadOptions, RequestOptions {}

@@ -1,8 +1,10 @@
-import { StreamError } from '../events/stream-error.ts';
-import { sleep } from './abort.ts';
+import { sleep } from '../core/abort.ts';
+import { type Backoff, backoffMs } from '../core/backoff.ts';
+import type { Message } from '../core/messages.ts';
+import type { RunInfo, SessionHistory, SessionList } from '../core/relay-types.ts';
+import { StreamError } from '../core/stream-error.ts';
 import { EventQueue } from './answer-stream.ts';
 import { connectionFailure, headOf, httpFailure } from './http-failure.ts';
-import type { Message, RunInfo, SessionHistory, SessionList } from './relay-types.ts';
 import { type Fetch, prepareRequest, type RequestOptions } from './request.ts';
 import { RunFeed, type RunSource, type RunStream } from './run-feed.ts';
 
@@ -38,8 +40,7 @@ export interface PageOptions {
   cursor?: string | null;
 }
 
-const FIRST_RETRY_MS = 100;
-const MAX_RETRY_MS = 5000;
+const BACKOFF: Backoff = { firstMs: 100, maxMs: 5000 };
 
 /** Talks to a relay. It retries what is safe to repeat, and never starts a second generation. */
 export class RelayClient {
@@ -155,9 +156,8 @@ export class RelayClient {
   }
 
   #retryDelay(error: StreamError, attempt: number, failingForMs: number): number | undefined {
-    const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** attempt, MAX_RETRY_MS) * (0.5 + Math.random() / 2);
     // Behind a load balancer, the next try may reach an instance that is not the one shutting down.
-    const delayMs = attempt === 0 && error.status === 503 ? backoffMs : Math.max(backoffMs, error.retryAfterMs ?? 0);
+    const delayMs = backoffMs(attempt, BACKOFF, attempt === 0 && error.status === 503 ? 0 : error.retryAfterMs);
     return error.retryable && failingForMs + delayMs <= (this.#options.retryForMs ?? 120_000) ? delayMs : undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { StreamError } from '../events/stream-error.ts';
+import { StreamError } from '../core/stream-error.ts';
 
 export type Fetch = (url: string | URL, init: RequestInit) => Promise<Response>;
 

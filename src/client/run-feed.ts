@@ -1,10 +1,10 @@
-import { type Answer, AnswerBuilder } from '../events/answer.ts';
-import type { StreamEvent } from '../events/events.ts';
-import { type Failure, StreamError } from '../events/stream-error.ts';
-import { abortFailure, onAbort } from './abort.ts';
+import { abortFailure, onAbort } from '../core/abort.ts';
+import { type Answer, AnswerBuilder } from '../core/answer.ts';
+import type { StreamEvent } from '../core/events.ts';
+import type { RunInfo } from '../core/relay-types.ts';
+import { type Failure, StreamError } from '../core/stream-error.ts';
 import { type AnswerStream, CLOSED, type EventFeed, type EventSink } from './answer-stream.ts';
 import { BodyFeed } from './body-feed.ts';
-import type { RunInfo } from './relay-types.ts';
 
 /** A run's events, each once, however often the connection breaks. Closing it leaves the run going. */
 export interface RunStream extends AnswerStream {

@@ -1,4 +1,4 @@
-import type { Failure } from '../events/stream-error.ts';
+import type { Failure } from '../core/stream-error.ts';
 
 const SECRET_NAME = /auth|key|token|secret|cookie|signature/i;
 /** Hiding a shorter value would garble ordinary words. */

@@ -1,6 +1,6 @@
-import type { AnswerEvent } from '../events/events.ts';
-import { serialiseEvent } from '../events/serialise.ts';
-import { StreamError } from '../events/stream-error.ts';
+import type { AnswerEvent } from '../core/events.ts';
+import { serialiseEvent } from '../core/serialise.ts';
+import { StreamError } from '../core/stream-error.ts';
 import { encodeSse, SSE_HEADERS, type SseMessage } from '../sse/encode.ts';
 
 /** A string is an event's `data`. */

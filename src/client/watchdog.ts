@@ -1,4 +1,4 @@
-import type { Failure } from '../events/stream-error.ts';
+import type { Failure } from '../core/stream-error.ts';
 import { positive } from '../sse/limit.ts';
 
 export interface Timeouts {

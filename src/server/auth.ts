@@ -1,9 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { parse as parseCookies } from 'hono/utils/cookie';
 import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
-import { asArray, asString } from '../dialects/engine/json.ts';
-import type { Observer } from '../relay/types.ts';
-import type { User } from '../upstream/producer.ts';
+import { asArray, asString } from '../core/json.ts';
+import type { User } from '../core/user.ts';
+import type { Observer } from '../runs/types.ts';
 import { HttpError } from './http-error.ts';
 import type { Authenticate, JwtSettings, Settings } from './options.ts';
 

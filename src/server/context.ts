@@ -1,9 +1,9 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Hono } from 'hono';
-import type { Nl2sqlService } from '../pipeline/service.ts';
-import type { Relay } from '../relay/relay.ts';
-import type { Observer } from '../relay/types.ts';
-import type { User } from '../upstream/producer.ts';
+import type { User } from '../core/user.ts';
+import type { Nl2sqlService } from '../nl2sql/service/service.ts';
+import type { Relay } from '../runs/relay.ts';
+import type { Observer } from '../runs/types.ts';
 import type { Authenticator } from './auth.ts';
 import type { EventStreams } from './event-stream.ts';
 import type { ErrorShape } from './http-error.ts';

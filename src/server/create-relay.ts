@@ -1,8 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { getRequestListener } from '@hono/node-server';
-import { openNl2sql } from '../pipeline/service.ts';
-import { Relay } from '../relay/relay.ts';
+import { openNl2sql } from '../nl2sql/service/service.ts';
+import { Relay } from '../runs/relay.ts';
 import { openStore } from '../store/store.ts';
 import { createApp } from './app.ts';
 import { createAuthenticator } from './auth.ts';
@@ -11,8 +11,8 @@ import { WebSocketDoor } from './doors/websocket.ts';
 import { EventStreams } from './event-stream.ts';
 import { Models } from './models.ts';
 import { type RelayOptions, toSettings } from './options.ts';
+import { inTurns } from './pacing.ts';
 import { Telemetry } from './telemetry.ts';
-import { inTurns } from './turns.ts';
 
 export interface RelayServer {
   /** A request listener for `node:http`, Express and the like. */

@@ -1,4 +1,4 @@
-import { Refusal, type RefusalCode } from '../relay/refusal.ts';
+import { Refusal, type RefusalCode } from '../runs/refusal.ts';
 
 /** A request that gets an error status. Its message is for the client. */
 export class HttpError extends Error {
@@ -50,8 +50,8 @@ export function unexpectedError(error: unknown): HttpError {
   if (error instanceof TypeError || error instanceof RangeError || error instanceof SyntaxError) {
     return new HttpError(500, 'internal', 'The relay failed. Its log has the cause under this request id.');
   }
-  const { code = '' } = error as { code?: string };
+  const { code, errcode } = error as { code?: string; errcode?: number };
   // PostgreSQL's 53100 is disk_full.
-  const problem = /^(?:SQLITE_FULL|53100)$/.test(code) ? 'is out of disk space' : 'is unavailable';
+  const problem = errcode === 13 || code === '53100' ? 'is out of disk space' : 'is unavailable';
   return new HttpError(503, 'store_unavailable', `The relay's store ${problem}. Try again shortly.`);
 }

@@ -1,8 +1,9 @@
-export { type Catalog, createCatalog, type Recommendation } from '../pipeline/catalog/catalog.ts';
-export type { DatabaseInput } from '../pipeline/catalog/schema.ts';
-export { type NodeContext, NodeFailure, type PipelineNode } from '../pipeline/node.ts';
-export type { DatasetInfo } from '../pipeline/nodes/describe.ts';
-export type { FinishedRun } from '../relay/types.ts';
-export type { Emit, Producer, ProducerInput, User } from '../upstream/producer.ts';
+export type { User } from '../core/user.ts';
+export { type Catalog, createCatalog, type Recommendation } from '../nl2sql/catalog/catalog.ts';
+export type { DatabaseInput } from '../nl2sql/catalog/schema.ts';
+export { type NodeContext, NodeFailure, type PipelineNode } from '../nl2sql/service/node.ts';
+export type { DatasetInfo } from '../nl2sql/service/nodes/describe.ts';
+export type { Emit, Producer, ProducerInput } from '../providers/producer.ts';
+export type { FinishedRun } from '../runs/types.ts';
 export { createRelay, type RelayServer } from './create-relay.ts';
 export type { Authenticate, RelayOptions } from './options.ts';

@@ -1,12 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { DIALECT_NAMES } from '../dialects/registry.ts';
-import { callback, count, firstIssue } from '../input/validation.ts';
-import { catalogSettings, pipelineSettings } from '../pipeline/settings.ts';
-import type { FinishedRun } from '../relay/types.ts';
-import { UPSTREAM_KINDS } from '../upstream/kinds.ts';
-import type { Producer, User } from '../upstream/producer.ts';
+import type { User } from '../core/user.ts';
+import { callback, count, duration, firstIssue, httpUrl } from '../core/validation.ts';
+import { catalogSettings, pipelineSettings } from '../nl2sql/service/settings.ts';
+import { modelSettings } from '../providers/settings.ts';
+import type { FinishedRun } from '../runs/types.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 
 /** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame or an NL2SQL body may bring a token. */
@@ -14,41 +13,9 @@ export type Authenticate = (request: IncomingMessage, frameToken?: string) => Pr
 type Identity = string | User | null | undefined;
 
 const MEBIBYTE = 1024 * 1024;
-/** A timer cannot wait longer. */
-const duration = count.max(2 ** 31 - 1);
-const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be printable ASCII');
-const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' });
 
 const isLogger = (value: unknown): boolean =>
   value === false || ['info', 'warn', 'error'].every((level) => typeof Object(value)[level] === 'function');
-
-const upstream = z.strictObject({
-  kind: z.enum(UPSTREAM_KINDS, `must be one of: ${UPSTREAM_KINDS.join(', ')}`).default('openai-chat'),
-  stream: z.boolean().default(true),
-  base64: z.boolean().default(false),
-  dialect: z.enum(DIALECT_NAMES, `must be one of: ${DIALECT_NAMES.join(', ')}`).optional(),
-  url: httpUrl.refine(
-    (url) => !/^[^/]*\/\/[^/]*@/.test(url),
-    'must not hold a user or a password: use apiKey or headers',
-  ),
-  /** The upstream's name for the model. Default: the name that clients use. */
-  model: z.string().min(1).optional(),
-  apiKey: z.string().trim().pipe(headerValue).optional(),
-  headers: z
-    .record(
-      z
-        .string()
-        .regex(/^[\w-]+$/)
-        .toLowerCase(),
-      headerValue,
-    )
-    .optional(),
-  params: z.record(z.string(), z.unknown()).optional(),
-  /** Request fields to pass on, beyond the usual ones. */
-  allowParams: z.array(z.string()).default([]),
-  thinkTags: z.union([z.boolean(), z.literal('open')], 'must be true, false or "open"').optional(),
-  idleTimeoutMs: duration.optional(),
-});
 
 const jwt = z
   .strictObject({
@@ -93,7 +60,7 @@ const schema = z
     /** A SQLite file or a `postgres://` URL. */
     store: z.string().min(1).default('tokenwire.db'),
     /** By the names that clients use. With none, the demo model answers. */
-    models: z.record(z.string().min(1), z.union([callback<Producer>(), upstream])).default({}),
+    models: modelSettings.default({}),
     /** Default: the first. */
     defaultModel: z.string().optional(),
     /** What NL2SQL may be asked about. With none, a sample database. */

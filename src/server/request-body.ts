@@ -8,8 +8,8 @@ import {
   MAX_NESTING,
   parseJson,
   TOO_MANY_PARTS,
-} from '../dialects/engine/json.ts';
-import { firstIssue } from '../input/validation.ts';
+} from '../core/json.ts';
+import { firstIssue } from '../core/validation.ts';
 import { HttpError } from './http-error.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });

@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
-import type { StreamEvent } from '../events/events.ts';
-import { deserialiseEvent } from '../events/serialise.ts';
-import type { Outlet } from '../relay/reader.ts';
+import type { StreamEvent } from '../core/events.ts';
+import { deserialiseEvent } from '../core/serialise.ts';
+import type { Outlet } from '../runs/reader.ts';
 import type { RunState } from '../store/records.ts';
 import type { RequestContext, Services } from './context.ts';
 

@@ -1,8 +1,8 @@
 import { destination, pino } from 'pino';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { reasonOf } from '../input/reason.ts';
-import type { FinishedRun, Observer } from '../relay/types.ts';
-import { atMost } from '../relay/waiting.ts';
+import { reasonOf } from '../core/reason.ts';
+import type { FinishedRun, Observer } from '../runs/types.ts';
+import { atMost } from '../runs/waiting.ts';
 import type { Settings } from './options.ts';
 
 export type Logger = Exclude<Settings['logger'], false | undefined>;

@@ -1,6 +1,6 @@
+import { TextBuffer } from '../core/text-buffer.ts';
 import { EventTooLargeError } from './limit.ts';
 import type { LineSink } from './lines.ts';
-import { TextBuffer } from './text-buffer.ts';
 
 const COLON = 0x3a;
 const SPACE = 0x20;

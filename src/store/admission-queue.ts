@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { type Admission, type Application, admit, type NewRun, type RunLimits } from './admission.ts';
 import type { Backend } from './backend.ts';
 
@@ -30,7 +30,7 @@ export class AdmissionQueue {
   async #serve(): Promise<void> {
     while (this.#waiting.size > 0) {
       // SQLite never yields, so without this nobody would ever be waiting.
-      await nextTurn();
+      await setImmediate();
       const group = this.#nextGroup();
       try {
         const admissions = await this.#backend.exclusively(['runs'], (db) => admit(db, this.#backend.now, group));

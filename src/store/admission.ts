@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
-import type { Message } from '../client/relay-types.ts';
+import type { Message } from '../core/messages.ts';
 import { type RunState, STATE_COLUMNS, toRunState } from './records.ts';
 import { type Db, IS_RUNNING } from './schema.ts';
 

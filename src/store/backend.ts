@@ -1,5 +1,5 @@
 import type { RawBuilder } from 'kysely';
-import type { RunStatus } from '../client/relay-types.ts';
+import type { RunStatus } from '../core/relay-types.ts';
 import type { Db } from './schema.ts';
 
 export interface EndingRow {

@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Backend } from './backend.ts';
 import { compact, compactAllOf, SEGMENT_SIZE, type Step } from './compaction.ts';
@@ -84,7 +84,7 @@ export class Logs {
       yield page;
       if (lastSeqOf(page) >= page.head) return;
       // SQLite answers without ever yielding to the streams.
-      page = await nextTurn(lastSeqOf(page)).then((cursor) => this.read(runId, cursor));
+      page = await setImmediate(lastSeqOf(page)).then((cursor) => this.read(runId, cursor));
     }
   }
 
@@ -125,7 +125,7 @@ export class Logs {
 
   /** Moves an instance's journal into segments, up to and including a batch. */
   compact(instanceId: string, throughBatch: number = Number.MAX_SAFE_INTEGER): Promise<void> {
-    const step: Step = (work) => nextTurn().then(() => this.#backend.exclusively(['logs'], work));
+    const step: Step = (work) => setImmediate().then(() => this.#backend.exclusively(['logs'], work));
     return compact(step, instanceId, throughBatch);
   }
 

@@ -85,6 +85,7 @@ export function openPostgres(url: string): Backend {
 /** A query that timed out here may still run there, and leave its connection inside a transaction. */
 function discardingAfterTimeouts(pool: pg.Pool): PostgresPool {
   return {
+    options: pool.options,
     end: () => pool.end(),
     async connect(): Promise<PostgresPoolClient> {
       const client = await pool.connect();

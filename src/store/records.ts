@@ -1,7 +1,8 @@
 import type { Selectable } from 'kysely';
-import type { Message, RunStatus, RunTiming } from '../client/relay-types.ts';
-import type { Answer } from '../events/answer.ts';
-import type { Failure } from '../events/stream-error.ts';
+import type { Answer } from '../core/answer.ts';
+import type { Message } from '../core/messages.ts';
+import type { RunStatus, RunTiming } from '../core/relay-types.ts';
+import type { Failure } from '../core/stream-error.ts';
 import type { Tables } from './schema.ts';
 
 /** A run without its text. */

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
-import type { RunStatus, RunTiming } from '../client/relay-types.ts';
-import type { Answer } from '../events/answer.ts';
-import type { Failure } from '../events/stream-error.ts';
+import type { Answer } from '../core/answer.ts';
+import type { RunStatus, RunTiming } from '../core/relay-types.ts';
+import type { Failure } from '../core/stream-error.ts';
 import { type Admission, findPrecedents, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
 import { AdmissionQueue } from './admission-queue.ts';
 import type { Backend, EndingRow } from './backend.ts';

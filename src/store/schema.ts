@@ -1,5 +1,5 @@
 import { type Generated, type Kysely, sql } from 'kysely';
-import type { RunStatus } from '../client/relay-types.ts';
+import type { RunStatus } from '../core/relay-types.ts';
 
 /** The user pressed Stop, or asked the session's next question. */
 export type StopReason = 'stopped' | 'superseded';

@@ -1,7 +1,7 @@
 import { chmodSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
+import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
 import { setTimeout as delay } from 'node:timers/promises';
-import Sqlite from 'better-sqlite3';
-import { Kysely, type SqliteDatabase, SqliteDialect, sql } from 'kysely';
+import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql } from 'kysely';
 import type { Append, Backend } from './backend.ts';
 import { CHECKPOINT_PAGES, startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
@@ -17,23 +17,23 @@ const SCRUB_RETRY_MS = 20;
 export function openSqlite(path: string): Backend {
   // SQLite gives its other files the mode of this one.
   if (path !== ':memory:' && !existsSync(path)) closeSync(openSync(path, 'a', 0o600));
-  const connection = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
+  const connection = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
   try {
-    connection.pragma(`page_size = ${PAGE_SIZE}`);
+    connection.exec(`pragma page_size = ${PAGE_SIZE}`);
     // This fails on a file that is no database, before its mode is touched.
-    connection.pragma('user_version');
+    connection.exec('pragma user_version');
     if (path !== ':memory:' && (statSync(path).mode & 0o077) !== 0) chmodSync(path, 0o600);
-    connection.pragma('journal_mode = WAL');
-    connection.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
+    connection.exec('pragma journal_mode = WAL');
+    connection.exec(`pragma wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     // A commit then survives the process without waiting for the disk. Only a power loss can undo the last ones.
-    connection.pragma('synchronous = NORMAL');
-    connection.pragma('secure_delete = ON');
+    connection.exec('pragma synchronous = NORMAL');
+    connection.exec('pragma secure_delete = ON');
   } catch (error) {
     connection.close();
     throw error;
   }
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: reusingStatements(connection) }) });
-  const stopCheckpointer = connection.memory ? undefined : startCheckpointer(path);
+  const stopCheckpointer = path === ':memory:' ? undefined : startCheckpointer(path);
   let append: ((batch: Append) => boolean) | undefined;
 
   const transaction = <T>(begin: string, work: (db: Db) => Promise<T>): Promise<T> =>
@@ -44,17 +44,17 @@ export function openSqlite(path: string): Backend {
         connection.exec('commit');
         return result;
       } finally {
-        if (connection.inTransaction) connection.exec('rollback');
+        if (connection.isTransaction) connection.exec('rollback');
       }
     });
 
   const emptyLog = (): Promise<boolean> =>
     db.connection().execute(async () => {
-      connection.pragma('busy_timeout = 0');
+      connection.exec('pragma busy_timeout = 0');
       try {
-        return connection.pragma('wal_checkpoint(truncate)', { simple: true }) === 0;
+        return connection.prepare('pragma wal_checkpoint(truncate)').get()?.busy === 0;
       } finally {
-        connection.pragma(`busy_timeout = ${BUSY_TIMEOUT_MS}`);
+        connection.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
       }
     });
 
@@ -74,12 +74,12 @@ export function openSqlite(path: string): Backend {
     now: sql.raw<number>(NOW),
     // When SQLite moves rows between pages it leaves copies that `secure_delete` does not wipe. Padding pushes all text
     // onto overflow pages, which never move and are wiped.
-    beforeText: `padding blob default (zeroblob(${connection.pragma('page_size', { simple: true })})),`,
+    beforeText: `padding blob default (zeroblob(${connection.prepare('pragma page_size').get()?.page_size})),`,
     async append(batch: Append): Promise<boolean> {
       append ??= prepareAppend(connection);
       const run = append;
       // Waiting for the connection keeps this out of another caller's transaction, but is seldom needed.
-      return connection.inTransaction ? db.connection().execute(async () => run(batch)) : run(batch);
+      return connection.isTransaction ? db.connection().execute(async () => run(batch)) : run(batch);
     },
     exclusively: (_locks, work) => transaction('begin immediate', work),
     snapshot: (work) => transaction('begin', work),
@@ -91,18 +91,18 @@ export function openSqlite(path: string): Backend {
       clearTimeout(rescrub);
       await stopCheckpointer?.();
       await db.destroy();
-      connection.close();
+      if (connection.isOpen) connection.close();
     },
   };
 }
 
 /** Kysely prepares each query anew, which takes longer than running most of them. */
-function reusingStatements(connection: Sqlite.Database): SqliteDatabase {
-  const statements = new Map<string, Sqlite.Statement>();
+function reusingStatements(connection: DatabaseSync): SqliteDatabase {
+  const statements = new Map<string, SqliteStatement>();
   return {
     close: () => connection.close(),
-    prepare(text: string): Sqlite.Statement {
-      const statement = statements.get(text) ?? connection.prepare(text);
+    prepare(text: string): SqliteStatement {
+      const statement = statements.get(text) ?? adapt(connection.prepare(text));
       if (statements.size === MAX_STATEMENTS) statements.clear();
       statements.set(text, statement);
       return statement;
@@ -110,7 +110,16 @@ function reusingStatements(connection: Sqlite.Database): SqliteDatabase {
   };
 }
 
-function prepareAppend(connection: Sqlite.Database): (batch: Append) => boolean {
+function adapt(statement: StatementSync): SqliteStatement {
+  return {
+    reader: statement.columns().length > 0,
+    all: (values) => statement.all(...(values as SQLInputValue[])),
+    run: (values) => statement.run(...(values as SQLInputValue[])),
+    iterate: (values) => statement.iterate(...(values as SQLInputValue[])),
+  };
+}
+
+function prepareAppend(connection: DatabaseSync): (batch: Append) => boolean {
   const renew = connection.prepare(
     `update tw_instances set batch = ?, lease_until = ${NOW} + ? where id = ? and batch < ?`,
   );
@@ -120,10 +129,20 @@ function prepareAppend(connection: Sqlite.Database): (batch: Append) => boolean 
     `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error, timing = @timing,
       size = size + length(@answer), ended_at = ${NOW} where id = @runId`,
   );
-  return connection.transaction(({ instanceId, batch, leaseMs, entries, endings }: Append): boolean => {
+  const write = ({ instanceId, batch, leaseMs, entries, endings }: Append): boolean => {
     if (renew.run(batch, leaseMs, instanceId, batch).changes === 0) return isHeld.get(instanceId) !== undefined;
     insert.run(instanceId, batch, entries);
-    for (const ending of endings) end.run(ending);
+    for (const ending of endings) end.run({ ...ending });
     return true;
-  }).immediate;
+  };
+  return (batch) => {
+    connection.exec('begin immediate');
+    try {
+      const isStored = write(batch);
+      connection.exec('commit');
+      return isStored;
+    } finally {
+      if (connection.isTransaction) connection.exec('rollback');
+    }
+  };
 }

@@ -1,7 +1,7 @@
-import { kindOf } from '../input/location.ts';
-import { reasonOf } from '../input/reason.ts';
+import { reasonOf } from '../core/reason.ts';
 import type { Backend, Hint } from './backend.ts';
 import { Leases } from './leases.ts';
+import { kindOf } from './location.ts';
 import { Logs } from './logs.ts';
 import { Runs } from './runs.ts';
 import { migrate } from './schema.ts';

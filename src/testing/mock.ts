@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
-import { asObject, parseJson } from '../dialects/engine/json.ts';
+import { asObject, parseJson } from '../core/json.ts';
 import { SSE_HEADERS } from '../sse/encode.ts';
 import { type Playback, play } from './playback.ts';
 import { type Beat, completionOf, eventsOf, type ScriptStep, streamOf } from './script.ts';

@@ -1,6 +1,6 @@
 import type { ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { sleep } from '../client/abort.ts';
+import { setImmediate } from 'node:timers/promises';
+import { sleep } from '../core/abort.ts';
 import { type Beat, frame } from './script.ts';
 
 export interface MockFault {
@@ -57,7 +57,7 @@ export async function play(
       offset += piece.length;
       await new Promise((resolve) => response.write(piece, resolve));
       // A turn between writes lets each arrive as a read of its own.
-      if (splitBytes !== undefined) await nextTurn();
+      if (splitBytes !== undefined) await setImmediate();
     }
   }
   if (!gone.aborted) await finish(response, fault, gone);

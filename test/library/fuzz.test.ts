@@ -1,8 +1,8 @@
 import { describe, expect, test, vi } from 'vitest';
-import { StreamDecoder } from '../../src/dialects/decoder.ts';
-import { Interpreter } from '../../src/dialects/engine/interpreter.ts';
-import { DIALECT_NAMES } from '../../src/dialects/registry.ts';
-import { ShapeCaches } from '../../src/dialects/shapes/cache.ts';
+import { StreamDecoder } from '../../src/decode/decoder.ts';
+import { ShapeCaches } from '../../src/decode/fast-path/cache.ts';
+import { Interpreter } from '../../src/decode/interpreter.ts';
+import { DIALECT_NAMES } from '../../src/decode/registry.ts';
 import { createSseParser } from '../../src/index.ts';
 import { SAMPLES } from '../support/samples.ts';
 import { bytesOf, chat, comparable, decodeChunks, STOP, says, seededRandom, split } from '../support/streams.ts';

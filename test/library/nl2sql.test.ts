@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { NL2SQLClient, NL2SQLEventType, SSEParser } from '../../src/nl2sql/index.ts';
+import { NL2SQLClient, NL2SQLEventType, SSEParser } from '../../src/nl2sql/client/index.ts';
 import { completed, dict, END, failed, NODES, OPENING, pipelineOf, started } from '../support/nl2sql.ts';
 import { bytesOf, splittings } from '../support/streams.ts';
 

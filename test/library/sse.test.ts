@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { createSseParser, EventTooLargeError, encodeSse } from '../../src/index.ts';
 import { bytesOf, seededRandom, split, splittings } from '../support/streams.ts';

@@ -1,10 +1,11 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import Sqlite from 'better-sqlite3';
+import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, test } from 'vitest';
 import { openStore } from '../../src/store/store.ts';
 import { later, scratchFile, until } from '../support/processes.js';
 import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
+import { runSqlite } from '../support/sqlite.js';
 import { seededRandom } from '../support/streams.ts';
 import { testRuns } from './runs-contract.ts';
 import { testSessions } from './sessions-contract.ts';
@@ -20,7 +21,7 @@ describe('store', () => testStore(newFile));
 describe('upgrades', () =>
   testUpgrade((script) => {
     const path = newFile();
-    new Sqlite(path).exec(`pragma page_size = 1024; ${script}`).close();
+    runSqlite(path, `pragma page_size = 1024; ${script}`);
     return path;
   }));
 describe('runs', () => testRuns(newFile));
@@ -73,7 +74,8 @@ test('a deletion during a backup does not wait for it, and is scrubbed after it'
   const store = newFile();
   const { client } = await startRelay({}, { store });
   await client.ask('my secret', { sessionId: 's' }).answer();
-  const backup = new Sqlite(store).exec('begin; select * from tw_runs');
+  const backup = new DatabaseSync(store);
+  backup.exec('begin; select * from tw_runs');
   await client.deleteSession('s');
   const isHeld = () => readFileSync(`${store}-wal`).includes('my secret');
   expect(isHeld()).toBe(true);
@@ -89,7 +91,7 @@ test('only their owner can read its files', async () => {
 
 test('a store of a later release, or another kind of file, is refused and left as it is', async () => {
   const newer = newFile();
-  new Sqlite(newer).exec('create table tw_schema (version integer); insert into tw_schema values (99)').close();
+  runSqlite(newer, 'create table tw_schema (version integer); insert into tw_schema values (99)');
   await expect(openStore(newer)).rejects.toThrow(/format version 99.*Upgrade tokenwire/);
   const notes = scratchFile('notes.txt', 'Not a database. '.repeat(20));
   await expect(openStore(notes)).rejects.toThrow('file is not a database');

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { AnswerBuilder } from '../../src/events/answer.ts';
+import { AnswerBuilder } from '../../src/core/answer.ts';
 import { compact } from '../../src/store/compaction.ts';
 import { openPostgres } from '../../src/store/postgres.ts';
 import { openSqlite } from '../../src/store/sqlite.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { serveCatalog, testLiveCatalog } from '../pipeline/live-contract.ts';
+import { serveCatalog, testLiveCatalog } from '../nl2sql/live-contract.ts';
 import { query } from '../support/postgres.js';
 import { usePostgres } from './cluster.ts';
 

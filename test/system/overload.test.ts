@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from 'vitest';
-import { Delivery } from '../../src/relay/delivery.ts';
+import { Delivery } from '../../src/runs/delivery.ts';
 import { openPostgres } from '../../src/store/postgres.ts';
 import { Runs } from '../../src/store/runs.ts';
 import { openSqlite } from '../../src/store/sqlite.ts';

@@ -1,5 +1,5 @@
-import { asString, isTooDeep, parseJson } from '../../dialects/engine/json.ts';
-import type { FinishReason, StreamEvent, ToolCall } from '../../events/events.ts';
+import type { FinishReason, StreamEvent, ToolCall } from '../../core/events.ts';
+import { asString, isTooDeep, parseJson } from '../../core/json.ts';
 import type { RunState } from '../../store/records.ts';
 import { jsonFrame, type Render } from '../run-stream.ts';
 import { answeredToolOf, type UiMessage, type UiPart } from './ai-sdk-messages.ts';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Message } from '../../client/relay-types.ts';
-import { asString } from '../../dialects/engine/json.ts';
+import { asString } from '../../core/json.ts';
+import type { Message } from '../../core/messages.ts';
 
 export const uiMessage = z.looseObject({
   id: z.string().optional(),

@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { asString } from '../../dialects/engine/json.ts';
-import { checkScope } from '../../relay/refusal.ts';
-import type { AnsweredRun } from '../../relay/relay.ts';
+import { asString } from '../../core/json.ts';
+import type { Producer } from '../../providers/producer.ts';
+import { checkScope } from '../../runs/refusal.ts';
+import type { AnsweredRun } from '../../runs/relay.ts';
 import type { RunState } from '../../store/records.ts';
-import type { Producer } from '../../upstream/producer.ts';
 import type { App, RequestContext, Services } from '../context.ts';
 import { badRequest, type ErrorShape } from '../http-error.ts';
 import { readJson, validate } from '../request-body.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { StreamEvent } from '../../events/events.ts';
+import type { StreamEvent } from '../../core/events.ts';
 import { encodeSse } from '../../sse/encode.ts';
 import type { App, Services } from '../context.ts';
 import { badRequest, detailShape } from '../http-error.ts';

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isObject, type JsonObject } from '../../dialects/engine/json.ts';
-import { notFound } from '../../relay/refusal.ts';
+import { isObject, type JsonObject } from '../../core/json.ts';
+import type { User } from '../../core/user.ts';
+import { notFound } from '../../runs/refusal.ts';
 import type { Idempotency } from '../../store/admission.ts';
-import type { User } from '../../upstream/producer.ts';
 import { LOCAL_USER } from '../auth.ts';
 import type { RequestContext } from '../context.ts';
 import { badRequest, HttpError } from '../http-error.ts';

@@ -1,6 +1,6 @@
-import { asArray, asObject, type JsonObject } from '../../dialects/engine/json.ts';
-import type { FinishEvent, StreamEvent, ToolCall } from '../../events/events.ts';
-import { Thoughts } from '../../upstream/thoughts.ts';
+import type { FinishEvent, StreamEvent, ToolCall } from '../../core/events.ts';
+import { asArray, asObject, type JsonObject } from '../../core/json.ts';
+import { Thoughts } from '../../providers/thoughts.ts';
 
 export interface ChoiceChunk {
   index: number;

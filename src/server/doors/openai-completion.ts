@@ -1,7 +1,7 @@
-import { createDecoder, type Decoder } from '../../dialects/decoder.ts';
-import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../dialects/engine/json.ts';
-import type { FinishEvent, StreamEvent } from '../../events/events.ts';
-import type { StreamError } from '../../events/stream-error.ts';
+import type { FinishEvent, StreamEvent } from '../../core/events.ts';
+import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../core/json.ts';
+import type { StreamError } from '../../core/stream-error.ts';
+import { createDecoder, type Decoder } from '../../decode/decoder.ts';
 import { jsonFrame } from '../run-stream.ts';
 import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './openai-choice.ts';
 

@@ -1,7 +1,7 @@
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { z } from 'zod';
-import type { StreamEvent } from '../../events/events.ts';
-import { StreamError } from '../../events/stream-error.ts';
+import type { StreamEvent } from '../../core/events.ts';
+import { StreamError } from '../../core/stream-error.ts';
 import type { RunState } from '../../store/records.ts';
 import type { App, RequestContext, Services } from '../context.ts';
 import type { EventStream } from '../event-stream.ts';

@@ -1,8 +1,8 @@
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { z } from 'zod';
-import type { RunInfo } from '../../client/relay-types.ts';
-import { serialiseEvent } from '../../events/serialise.ts';
-import type { AnsweredRun } from '../../relay/relay.ts';
+import type { RunInfo } from '../../core/relay-types.ts';
+import { serialiseEvent } from '../../core/serialise.ts';
+import type { AnsweredRun } from '../../runs/relay.ts';
 import { encodeSse } from '../../sse/encode.ts';
 import type { RunState } from '../../store/records.ts';
 import type { Slice } from '../../store/slices.ts';

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../client/relay-types.ts';
-import { replyOf } from '../../relay/history.ts';
-import { checkScope, notFound } from '../../relay/refusal.ts';
-import type { AnsweredRun } from '../../relay/relay.ts';
+import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../core/relay-types.ts';
+import { checkScope, notFound } from '../../runs/refusal.ts';
+import type { AnsweredRun } from '../../runs/relay.ts';
+import { replyOf } from '../../sessions/history.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import type { App, Services } from '../context.ts';
 import { validate } from '../request-body.ts';

@@ -1,8 +1,8 @@
-import type { AnswerEvent } from '../../events/events.ts';
-import { deserialiseEvent } from '../../events/serialise.ts';
-import type { StreamError } from '../../events/stream-error.ts';
-import type { Reader } from '../../relay/reader.ts';
-import type { Relay } from '../../relay/relay.ts';
+import type { AnswerEvent } from '../../core/events.ts';
+import { deserialiseEvent } from '../../core/serialise.ts';
+import type { StreamError } from '../../core/stream-error.ts';
+import type { Reader } from '../../runs/reader.ts';
+import type { Relay } from '../../runs/relay.ts';
 import type { RunState } from '../../store/records.ts';
 
 /** A run's events as `pushStream` takes them. It holds one slice at a time, so a slow socket reads on from the store. */

@@ -1,0 +1,154 @@
+import { asArray, asNumber, asObject, asString, type JsonObject } from '../../core/json.ts';
+import type { Dialect, DialectReader } from '../dialect.ts';
+import type { Emitter } from '../emitter.ts';
+import type { OpenCall } from '../tool-calls.ts';
+
+/** The Anthropic Messages API, also as Vertex AI and gateways serve it. */
+export const anthropic: Dialect = {
+  holes: { delta: { text: true, thinking: true, partial_json: true } },
+  recognises: (payload, eventType) =>
+    /^(?:message_(?:start|delta|stop)|content_block_(?:start|delta|stop))$/.test(asString(payload.type) || eventType) ||
+    isWholeMessage(payload),
+  open: (out) => new MessagesReader(out),
+};
+
+interface ToolBlock {
+  call: OpenCall;
+  /** The input in the block's start, which counts only if no pieces follow. */
+  input: string;
+}
+
+class MessagesReader implements DialectReader {
+  readonly #out: Emitter;
+  readonly #toolBlocks = new Map<number, ToolBlock>();
+  #hasStopReason = false;
+  #messageId: unknown = undefined;
+
+  constructor(out: Emitter) {
+    this.#out = out;
+  }
+
+  read(payload: JsonObject, eventType: string): void {
+    const type = asString(payload.type) || eventType;
+    switch (type) {
+      case 'content_block_delta':
+        this.#delta(asObject(payload.delta), payload);
+        break;
+      case 'content_block_start':
+        this.#startBlock(asObject(payload.content_block), indexOf(payload));
+        break;
+      case 'content_block_stop':
+        this.#stopBlock(indexOf(payload));
+        break;
+      case 'message_start':
+        this.#message(asObject(payload.message));
+        break;
+      case 'message_delta':
+        this.#status(asString(asObject(payload.delta).stop_reason), asObject(payload.usage));
+        break;
+      case 'message_stop':
+        this.#stop();
+        break;
+      default:
+        if (isWholeMessage(payload)) {
+          this.#message(payload);
+          this.#stop();
+        } else {
+          this.#out.unknown(type, payload);
+        }
+    }
+  }
+
+  /** Some gateways leave out `message_stop`. */
+  isComplete(): boolean {
+    return this.#hasStopReason;
+  }
+
+  /** A start may already hold whole blocks, as after a programmatic tool call. */
+  #message(message: JsonObject): void {
+    // A gateway that retries in mid-stream splices a second answer onto the first.
+    if (this.#out.pieces > 0 && this.#messageId !== undefined && message.id !== this.#messageId) {
+      this.#out.fail({ code: 'truncated', message: 'A second message began before the first had ended' });
+    }
+    this.#messageId = message.id;
+    for (const block of asArray(message.content)) {
+      this.#startBlock(asObject(block), -1);
+      this.#stopBlock(-1);
+    }
+    this.#status(asString(message.stop_reason), asObject(message.usage));
+  }
+
+  #status(reason: string, usage: JsonObject): void {
+    const out = this.#out;
+    out.usage(usage.input_tokens, usage.output_tokens);
+    if (usage.cache_read_input_tokens || usage.cache_creation_input_tokens) out.extra('usage', usage);
+    if (reason === '') return;
+    out.stopFor(reason);
+    this.#hasStopReason = true;
+    this.#stopAllBlocks();
+  }
+
+  #stop(): void {
+    this.#stopAllBlocks();
+    this.#out.finish();
+  }
+
+  #startBlock(block: JsonObject, index: number): void {
+    const out = this.#out;
+    if (block.type === 'text') {
+      out.text(asString(block.text));
+      out.extra('citations', block.citations);
+    } else if (block.type === 'thinking') {
+      out.piece('reasoning', asString(block.thinking));
+      out.extra('signature', block.signature);
+    } else if (block.type === 'tool_use') {
+      this.#stopBlock(index);
+      const call = out.tools.open(asString(block.id), asString(block.name), '');
+      out.tools.bind(call, index);
+      this.#toolBlocks.set(index, { call, input: out.stringify(block.input) });
+    } else {
+      out.extra('content_block', block);
+    }
+  }
+
+  #delta(delta: JsonObject, payload: JsonObject): void {
+    const out = this.#out;
+    switch (delta.type) {
+      case 'text_delta':
+        out.text(asString(delta.text));
+        return;
+      case 'thinking_delta':
+        out.piece('reasoning', asString(delta.thinking));
+        return;
+      case 'signature_delta':
+        out.extra('signature', delta.signature);
+        return;
+      case 'citations_delta':
+        out.extra('citations', [delta.citation]);
+        return;
+    }
+    // The input of a tool that the provider runs itself is an extra.
+    if (delta.type === 'input_json_delta' && out.toolPiece(indexOf(payload), asString(delta.partial_json))) return;
+    out.extra('content_block_delta', payload);
+  }
+
+  #stopBlock(index: number): void {
+    const tool = this.#toolBlocks.get(index);
+    if (tool === undefined) return;
+    this.#toolBlocks.delete(index);
+    if (!tool.call.hasArguments) this.#out.tools.append(tool.call, tool.input);
+    this.#out.tools.complete(tool.call);
+  }
+
+  #stopAllBlocks(): void {
+    for (const index of this.#toolBlocks.keys()) this.#stopBlock(index);
+  }
+}
+
+function indexOf(payload: JsonObject): number {
+  return asNumber(payload.index) ?? 0;
+}
+
+function isWholeMessage(payload: JsonObject): boolean {
+  return payload.type === 'message' && Array.isArray(payload.content);
+}

@@ -1,0 +1,72 @@
+import { asArray, asObject, asString, asWord, isPresent, type JsonObject } from '../../core/json.ts';
+import type { Emitter } from '../emitter.ts';
+import { ChatToolCalls } from './openai-chat-tools.ts';
+
+const EXTRAS = ['annotations', 'audio', 'images', 'executed_tools', 'extra_content'];
+
+/** Reads what a Chat Completions `delta` or `message` holds, in the order in which a model writes it. */
+export class ChatDeltas {
+  readonly #out: Emitter;
+  readonly #tools: ChatToolCalls;
+
+  constructor(out: Emitter) {
+    this.#out = out;
+    this.#tools = new ChatToolCalls(out);
+  }
+
+  read(delta: JsonObject, isWhole: boolean): void {
+    const out = this.#out;
+    let content: unknown, details: unknown, refusal: unknown, calls: unknown, legacyCall: unknown;
+    let reasoning = '';
+    let hasExtras = false;
+    for (const field in delta) {
+      const value = delta[field];
+      if (field === 'content') content = value;
+      else if (value === null || field === 'role') continue;
+      else if (field === 'reasoning_content') reasoning = asWord(value) || reasoning;
+      else if (field === 'reasoning' || field === 'reasoning_text') reasoning ||= asWord(value);
+      else if (field === 'reasoning_details') details = value;
+      else if (field === 'refusal') refusal = value;
+      else if (field === 'tool_calls') calls = value;
+      else if (field === 'function_call') legacyCall = value;
+      else hasExtras ||= EXTRAS.includes(field);
+    }
+
+    out.piece('reasoning', reasoning);
+    if (details) this.#reasoningDetails(asArray(details), reasoning === '');
+
+    // Cloudflare sends a token of digits as a number.
+    if (typeof content !== 'object') out.text(asWord(content));
+    else if (content !== null) this.#parts(Array.isArray(content) ? content : [content]);
+
+    if (refusal) out.piece('refusal', asString(refusal));
+    if (isPresent(calls)) for (const call of asArray(calls)) this.#tools.read(asObject(call), isWhole);
+    else if (isPresent(legacyCall)) this.#tools.read({ index: 0, function: legacyCall }, isWhole);
+    if (hasExtras) for (const name of EXTRAS) out.extra(name, delta[name]);
+  }
+
+  #reasoningDetails(details: readonly unknown[], isOnlySource: boolean): void {
+    for (const item of details) {
+      const detail = asObject(item);
+      if (isOnlySource) this.#out.piece('reasoning', asString(detail.text) || asString(detail.summary));
+      // A caller must send these back to continue after a tool call.
+      if (detail.signature || detail.data) this.#out.extra('reasoning_details', [detail]);
+    }
+  }
+
+  #parts(parts: readonly unknown[]): void {
+    for (const item of parts) {
+      const part = asObject(item);
+      if (typeof item === 'string') this.#out.text(item);
+      else if (part.type === 'thinking') this.#out.piece('reasoning', textOf(part.thinking));
+      else if (part.type === 'reasoning') this.#out.piece('reasoning', textOf(part.summary) || asString(part.text));
+      else if (typeof part.text === 'string') this.#out.text(part.text);
+      else this.#out.extra('content', item);
+    }
+  }
+}
+
+function textOf(parts: unknown): string {
+  if (typeof parts === 'string') return parts;
+  return asArray(parts).reduce<string>((text, part) => text + asString(asObject(part).text), '');
+}

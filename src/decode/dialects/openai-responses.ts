@@ -1,0 +1,169 @@
+import type { TextKind } from '../../core/events.ts';
+import { asArray, asNumber, asObject, asString, isPresent, type JsonObject } from '../../core/json.ts';
+import type { Dialect, DialectReader } from '../dialect.ts';
+import type { Emitter } from '../emitter.ts';
+import { normaliseFinishReason } from '../finish-reason.ts';
+import { describeError } from '../provider-error.ts';
+import type { CallKey, OpenCall } from '../tool-calls.ts';
+
+/** The OpenAI Responses API. */
+export const openaiResponses: Dialect = {
+  holes: { delta: true, item_id: true, sequence_number: true, obfuscation: true },
+  recognises: (payload, eventType) =>
+    payload.object === 'response' || (asString(payload.type) || eventType).startsWith('response.'),
+  open: (out) => new ResponsesReader(out),
+};
+
+/** These only announce or repeat what other events carry. */
+const REDUNDANT =
+  /^(?:response\.(?:created|queued|in_progress|(?:content_part|reasoning_part|reasoning_summary_part)\.(?:added|done)|(?:output_text|custom_tool_call_input|refusal|reasoning|reasoning_text|reasoning_summary_text)\.done))$/;
+
+const LATEST = -1;
+
+class ResponsesReader implements DialectReader {
+  readonly #out: Emitter;
+  /** A finished item counts only where its kind came in no deltas, and the last snapshot only where no item did. */
+  readonly #streamed: Record<TextKind, boolean> = { text: false, reasoning: false, refusal: false };
+  readonly #finishedTypes = new Set<'message' | 'reasoning'>();
+
+  constructor(out: Emitter) {
+    this.#out = out;
+  }
+
+  read(payload: JsonObject, eventType: string): void {
+    const out = this.#out;
+    const type = asString(payload.type) || eventType;
+    switch (type) {
+      case 'response.output_text.delta':
+        this.#delta('text', payload);
+        out.extra('logprobs', payload.logprobs);
+        break;
+      case 'response.reasoning_summary_text.delta':
+      case 'response.reasoning_text.delta':
+      case 'response.reasoning.delta':
+        this.#delta('reasoning', payload);
+        break;
+      case 'response.refusal.delta':
+        this.#delta('refusal', payload);
+        break;
+      case 'response.custom_tool_call_input.delta':
+        if (!out.toolPiece(keyOf(payload), asString(payload.delta))) out.unknown(type, payload);
+        break;
+      case 'response.function_call_arguments.delta':
+        if (!out.toolPiece(keyOf(payload), asString(payload.delta))) {
+          out.tools.append(this.#callOf(payload), asString(payload.delta));
+        }
+        break;
+      case 'response.function_call_arguments.done':
+        out.tools.restate(this.#callOf(payload), asString(payload.arguments));
+        break;
+      case 'response.output_item.added':
+        if (isCall(asObject(payload.item))) this.#openCall(asObject(payload.item), asNumber(payload.output_index));
+        break;
+      case 'response.output_item.done':
+        this.#item(asObject(payload.item), asNumber(payload.output_index));
+        break;
+      case 'response.completed':
+      case 'response.incomplete':
+      case 'response.failed':
+      case 'response.cancelled':
+      case 'response.done':
+        this.#end(asObject(payload.response), type.slice('response.'.length));
+        break;
+      case 'error':
+        out.finishReason('failed');
+        break;
+      default:
+        if (payload.object === 'response') this.#end(payload, 'completed');
+        else if (!REDUNDANT.test(type)) out.unknown(type, payload);
+    }
+  }
+
+  #delta(kind: TextKind, payload: JsonObject): void {
+    const text = asString(payload.delta);
+    if (text === '') return;
+    this.#streamed[kind] = true;
+    this.#write(kind, text);
+  }
+
+  #write(kind: TextKind, text: string): void {
+    if (kind === 'text') this.#out.text(text);
+    else this.#out.piece(kind, text);
+  }
+
+  #callOf(payload: JsonObject): OpenCall {
+    const { tools } = this.#out;
+    const key = keyOf(payload);
+    const call = tools.find(key) ?? tools.find(asString(payload.item_id)) ?? this.#openCall({ name: payload.name });
+    tools.bind(call, key);
+    return call;
+  }
+
+  #openCall(item: JsonObject, index?: number): OpenCall {
+    const call = this.#out.tools.open(asString(item.call_id), asString(item.name), '');
+    this.#out.tools.bind(call, asString(item.id), call.id, index, LATEST);
+    return call;
+  }
+
+  #item(item: JsonObject, index: number | undefined): void {
+    if (isCall(item)) {
+      this.#finishCall(item, index);
+      return;
+    }
+    if (item.type !== 'message' && item.type !== 'reasoning') {
+      this.#out.extra('item', item);
+      return;
+    }
+    this.#finishedTypes.add(item.type);
+    for (const part of [...asArray(item.summary), ...asArray(item.content)].map(asObject)) {
+      const kind = item.type === 'reasoning' ? 'reasoning' : part.type === 'refusal' ? 'refusal' : 'text';
+      if (!this.#streamed[kind]) this.#write(kind, asString(part.text ?? part.refusal));
+    }
+    if (item.encrypted_content) this.#out.extra('item', item);
+  }
+
+  #finishCall(item: JsonObject, index: number | undefined): void {
+    const { tools } = this.#out;
+    const byIndex = tools.find(index);
+    const call =
+      tools.find(asString(item.call_id)) ??
+      tools.find(asString(item.id)) ??
+      (byIndex?.isComplete === false ? byIndex : this.#openCall(item, index));
+    call.id ||= asString(item.call_id) || asString(item.id);
+    call.name ||= asString(item.name);
+    tools.restate(call, this.#out.stringify(item.arguments ?? item.input));
+    tools.complete(call);
+  }
+
+  #end(response: JsonObject, ending: string): void {
+    const out = this.#out;
+    const status = asString(response.status) || ending;
+    const finishedTypes = new Set<unknown>(this.#finishedTypes);
+    const hasCalls = out.tools.count > 0;
+    for (const [index, item] of asArray(response.output).map(asObject).entries()) {
+      const isNew = isCall(item)
+        ? !hasCalls || out.tools.find(asString(item.call_id))?.isComplete === false
+        : (item.type === 'message' || item.type === 'reasoning') && !finishedTypes.has(item.type);
+      if (isNew) this.#item(item, index);
+    }
+
+    const usage = asObject(response.usage);
+    out.usage(usage.input_tokens, usage.output_tokens);
+    out.finishReason(status, normaliseFinishReason(asString(asObject(response.incomplete_details).reason) || status));
+    const hasEnded = ending !== 'failed' && /^(?:completed|incomplete|done)$/.test(status);
+    if (hasEnded && !isPresent(response.error)) out.finish();
+    else out.fail(describeError({ error: response.error }, `The response ended with the status "${status}"`));
+  }
+}
+
+/** Copilot changes the item's id in every event, and llama.cpp sends no index. */
+function keyOf(payload: JsonObject): CallKey {
+  return asNumber(payload.output_index) ?? (asString(payload.item_id) || LATEST);
+}
+
+function isCall(item: JsonObject): boolean {
+  // xAI reports the searches that it runs itself as custom calls.
+  return (
+    item.type === 'function_call' || (item.type === 'custom_tool_call' && !asString(item.call_id).startsWith('xs_'))
+  );
+}

@@ -1,0 +1,70 @@
+import type { StreamEvent } from '../core/events.ts';
+import { asArray, asObject, type JsonObject } from '../core/json.ts';
+import type { Message } from '../core/messages.ts';
+import { TextBuffer } from '../core/text-buffer.ts';
+
+// A reasoning model wants its own reasoning back, signed and unchanged, along with the results of the tools it called.
+
+const FIELDS = ['reasoning', 'reasoning_content', 'reasoning_details', 'thinking_blocks', 'extra_content'];
+
+/** Gathers what an answer's events say of that. */
+export class Thoughts {
+  /** Anthropic's, under the name that LiteLLM gives them. */
+  readonly blocks: JsonObject[] = [];
+  /** OpenRouter's. */
+  readonly #details: JsonObject[] = [];
+  /** Gemini's, by the id of their call. */
+  readonly #byCall = new Map<unknown, JsonObject>();
+  /** It comes just before its call, which may have no id yet. */
+  #forNextCall: JsonObject | undefined = undefined;
+  #unsigned = new TextBuffer();
+
+  add(event: StreamEvent): void {
+    if (event.type === 'reasoning') this.#unsigned.add(event.text);
+    if (event.type === 'tool-delta' && this.#forNextCall) {
+      this.#byCall.set(event.id, this.#forNextCall);
+      this.#forNextCall = undefined;
+    }
+    if (event.type !== 'extra') return;
+    const { name, value } = event;
+    if (name === 'signature') {
+      this.blocks.push({ type: 'thinking', thinking: this.#sign(), signature: value });
+    } else if (name === 'content_block' && asObject(value).type === 'redacted_thinking') {
+      this.blocks.push(asObject(value));
+    } else if (name === 'reasoning_details') {
+      const details = asArray(value).map(asObject);
+      this.#details.push(...details.map((detail) => (detail.signature ? { ...detail, text: this.#sign() } : detail)));
+    } else if (name === 'extra_content') {
+      const { id, ...content } = asObject(value);
+      if (id === '') this.#forNextCall = content;
+      else this.#byCall.set(id, content);
+    }
+  }
+
+  addTo(message: Message): Message {
+    return {
+      ...message,
+      ...(this.blocks.length > 0 && { thinking_blocks: this.blocks }),
+      ...(this.#details.length > 0 && { reasoning_details: this.#details }),
+      tool_calls: message.tool_calls?.map((call) => ({ extra_content: this.#byCall.get(call.id), ...call })),
+    };
+  }
+
+  #sign(): string {
+    const text = this.#unsigned.toString();
+    this.#unsigned = new TextBuffer();
+    return text;
+  }
+}
+
+/** For an upstream that refuses these fields. Undefined if there are none. */
+export function withoutThoughts(messages: Message[]): Message[] | undefined {
+  let hasAny = false;
+  const strip = <T extends object>(fields: T): T => {
+    const kept = Object.entries(fields).filter(([name, value]) => value === undefined || !FIELDS.includes(name));
+    hasAny ||= kept.length < Object.keys(fields).length;
+    return Object.fromEntries(kept) as T;
+  };
+  const plain = messages.map((message) => ({ ...strip(message), tool_calls: message.tool_calls?.map(strip) }));
+  return hasAny ? plain : undefined;
+}

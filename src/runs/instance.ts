@@ -1,0 +1,201 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as delay, setImmediate } from 'node:timers/promises';
+import { reasonOf } from '../core/reason.ts';
+import { type Failure, StreamError } from '../core/stream-error.ts';
+import type { RunState } from '../store/records.ts';
+import type { RunEnding } from '../store/runs.ts';
+import type { Slice } from '../store/slices.ts';
+import type { Store } from '../store/store.ts';
+import { Chore } from './chore.ts';
+import { Committer } from './committer.ts';
+import { Delivery } from './delivery.ts';
+import { reap } from './reaper.ts';
+import { Run, type RunFacts } from './run.ts';
+import type { Limits, Observer } from './types.ts';
+
+const COMPACT_MS = 5000;
+const FOLLOWERS_MS = 150;
+const STOP_POLL_MS = 500;
+const EXPIRE_MS = 60_000;
+const MAX_SILENT_BEATS = 3;
+const NEVER_STARTED: Failure = { code: 'interrupted', message: 'The store failed while the run was starting' };
+
+/** This process among the others: its lease, the runs that it owns, and its share of the store's upkeep. */
+export class Instance {
+  readonly delivery: Delivery;
+  /** The runs whose ending is not stored yet. */
+  readonly runs = new Map<string, Run>();
+  /** Runs whose admission failed in a way that may have stored them all the same. */
+  readonly doubtful = new Set<string>();
+
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #observer: Observer;
+  readonly #renewal: Chore;
+  readonly #compaction: Chore;
+  readonly #chores: Chore[];
+  #committer: Committer | undefined = undefined;
+  #isRenewing = true;
+  #silentBeats = 0;
+
+  static async start(store: Store, limits: Limits, observer: Observer): Promise<Instance> {
+    const id = randomUUID();
+    await store.leases.take(id, limits.leaseMs);
+    return new Instance(id, store, limits, observer);
+  }
+
+  private constructor(id: string, store: Store, limits: Limits, observer: Observer) {
+    this.#store = store;
+    this.#limits = limits;
+    this.#observer = observer;
+    this.delivery = new Delivery(store, () => this.id, observer);
+    this.#beginLease(id);
+
+    const chore = (what: string, intervalMs: number, work: () => Promise<void>): Chore =>
+      new Chore(intervalMs, work, (error) => observer.trouble(`Cannot ${what}`, error));
+    const beatMs = Math.min(limits.leaseMs / 5, 1000);
+    const stops = chore('look for stopped runs', STOP_POLL_MS, () => this.#applyStops());
+    this.#renewal = chore('renew the lease', beatMs, () => this.#renew());
+    this.#compaction = chore('compact the journal', COMPACT_MS, () => this.#compact());
+    this.#chores = [
+      stops,
+      this.#renewal,
+      this.#compaction,
+      chore('watch the store', beatMs, () => this.#watchStore(beatMs)),
+      chore('settle failed admissions', beatMs, () => this.#settleDoubtful()),
+      // An instance that cannot keep its own lease is no judge of others.
+      chore('close out interrupted runs', beatMs, async () => (this.isHealthy ? reap(store, observer) : undefined)),
+      chore('expire logs', Math.min(limits.logRetentionMs, EXPIRE_MS), () => this.#expire()),
+    ];
+    store.onHint(({ kind, instanceId }) => {
+      if (kind === 'journal') this.delivery.hint(instanceId);
+      else if (instanceId === this.id) stops.run();
+    });
+  }
+
+  /** Undefined between losing a lease and taking the next. */
+  get id(): string | undefined {
+    return this.#committer?.instanceId;
+  }
+
+  get isHealthy(): boolean {
+    return this.#isRenewing && this.#silentBeats <= MAX_SILENT_BEATS && this.#committer?.isFailing === false;
+  }
+
+  /** Takes charge of an admitted run, unless its lease has been lost since. */
+  own(state: RunState, facts: RunFacts): Run | undefined {
+    if (this.#committer?.instanceId !== state.instanceId) return undefined;
+    const run = new Run(state, facts, this.#committer, this.#limits, this.#observer);
+    this.runs.set(state.id, run);
+    return run;
+  }
+
+  /** Gives up the lease. Any run still here is left to the reaper, which this process then is one last time. */
+  async close(): Promise<void> {
+    await Promise.all([...this.#chores.map((chore) => chore.stop()), this.delivery.close()]);
+    const id = this.#endLease();
+    try {
+      if (id !== undefined) await this.#store.leases.release(id);
+      await reap(this.#store, this.#observer);
+    } catch (error) {
+      this.#observer.trouble('Cannot release the lease, which will lapse instead', error);
+    }
+  }
+
+  #beginLease(id: string): void {
+    const listener = {
+      stored: (slice: Slice, ending: RunEnding | undefined) => this.#stored(slice, ending),
+      journalFull: () => this.#compaction.run(),
+      lost: (error?: unknown) => this.#lose(id, error),
+    };
+    this.#committer = new Committer(id, this.#store, this.#limits.leaseMs, listener, this.#observer);
+  }
+
+  #endLease(): string | undefined {
+    const { id } = this;
+    this.#committer?.close();
+    this.#committer = undefined;
+    for (const run of this.runs.values()) run.release();
+    this.runs.clear();
+    return id;
+  }
+
+  #stored(slice: Slice, ending: RunEnding | undefined): void {
+    this.#silentBeats = 0;
+    this.delivery.publish(slice);
+    const run = ending && this.runs.get(slice.runId);
+    if (run === undefined || ending === undefined) return;
+    this.runs.delete(slice.runId);
+    const { id, userId, sessionId } = run.state;
+    const { status, answer, error } = ending;
+    this.#observer.finished({ id, userId, sessionId, ...run.facts, status, answer, error });
+  }
+
+  #lose(id: string, storeError?: unknown): void {
+    if (this.id !== id) return;
+    this.#observer.trouble(`The lease is lost, and ${this.runs.size} runs with it`, storeError);
+    this.#endLease();
+    if (storeError === undefined) {
+      // Their ending comes from whichever instance reaps them.
+      this.delivery.follow(id);
+    } else {
+      const message = `The relay cannot write to its store (${reasonOf(storeError)})`;
+      this.delivery.dismiss(new StreamError({ code: 'interrupted', message }), id);
+    }
+    this.#renewal.run();
+  }
+
+  async #renew(): Promise<void> {
+    const { id } = this;
+    const { leaseMs } = this.#limits;
+    try {
+      if (id === undefined) {
+        const newId = randomUUID();
+        await this.#store.leases.take(newId, leaseMs);
+        this.#beginLease(newId);
+      } else if (!(await this.#store.leases.renew(id, leaseMs))) {
+        this.#lose(id);
+      }
+      this.#isRenewing = true;
+      this.#silentBeats = 0;
+    } catch (error) {
+      this.#isRenewing = false;
+      throw error;
+    }
+  }
+
+  /** A store that hangs gives no error. Beats are counted, not time, so that a pause of this process is not blamed on it. */
+  async #watchStore(beatMs: number): Promise<void> {
+    if (++this.#silentBeats * beatMs <= this.#limits.leaseMs + beatMs || this.id === undefined) return;
+    this.#lose(this.id, new Error('it does not answer'));
+  }
+
+  async #settleDoubtful(): Promise<void> {
+    for (const runId of this.doubtful) {
+      const record = await this.#store.runs.getSettled(runId);
+      if (record) this.own(record, { model: record.model, input: record.input })?.stop('interrupted', NEVER_STARTED);
+      this.doubtful.delete(runId);
+    }
+  }
+
+  async #compact(): Promise<void> {
+    const committer = this.#committer;
+    if (committer === undefined || committer.journalSize === 0) return;
+    const { batch, journalSize } = committer;
+    // Other instances must still find in the journal what they were just told of.
+    await delay(FOLLOWERS_MS);
+    await this.#store.logs.compact(committer.instanceId, batch);
+    committer.journalSize -= journalSize;
+  }
+
+  async #applyStops(): Promise<void> {
+    if (this.id === undefined || this.runs.size === 0) return;
+    for (const { id, reason } of await this.#store.runs.runningOn(this.id, 'stopped')) {
+      this.runs.get(id)?.cancel(reason ?? 'stopped');
+    }
+  }
+
+  async #expire(): Promise<void> {
+    while (this.id !== undefined && (await this.#store.logs.expire(this.#limits.logRetentionMs))) await setImmediate();
+  }
+}

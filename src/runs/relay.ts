@@ -1,0 +1,269 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import type { Answer } from '../core/answer.ts';
+import type { Message } from '../core/messages.ts';
+import { textOf } from '../core/messages.ts';
+import { StreamError } from '../core/stream-error.ts';
+import type { User } from '../core/user.ts';
+import type { Producer, ProducerInput } from '../providers/producer.ts';
+import { buildPrompt, splitSystem, withSignatures } from '../sessions/history.ts';
+import type { Admission, Idempotency } from '../store/admission.ts';
+import type { RunRecord, RunState } from '../store/records.ts';
+import type { StopReason } from '../store/schema.ts';
+import type { Sessions } from '../store/sessions.ts';
+import type { Store } from '../store/store.ts';
+import { Instance } from './instance.ts';
+import type { Outlet, Reader } from './reader.ts';
+import { replay } from './reaper.ts';
+import { checkScope, notFound, Refusal } from './refusal.ts';
+import type { Limits, Observer } from './types.ts';
+import { atMost, until } from './waiting.ts';
+
+export interface RunRequest extends Omit<ProducerInput, 'attempts'> {
+  /** A session that the user has not used before is started. */
+  sessionId?: string;
+  model: { name: string; producer: Producer };
+  /** What the prompt holds before the new messages. Default: the session's history. */
+  history?: Message[];
+  /** Names the question. Asked again, as after an edit, it takes the place of its turn and those after it. */
+  messageKey?: string;
+  /** Stop the session's run, if it has one, instead of refusing. */
+  stopsPrevious?: boolean;
+  /** What the user must be granted to read the run later. */
+  scope?: string;
+  /** Keep neither the prompt nor a session that can be listed. */
+  isUnlisted?: boolean;
+  idempotency?: Idempotency;
+  requestId?: string;
+  traceId?: string;
+}
+
+export type AnsweredRun = RunRecord & { answer: Answer };
+
+const MAX_TITLE_LENGTH = 80;
+/** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
+const STOP_WAIT_MS = 3000;
+/** Questions that come at once stop each other in turn. */
+const MAX_STOPS = 8;
+/** For each step of closing, since a store that hangs must not hang a deploy. */
+const CLOSE_GRACE_MS = 3000;
+
+/** What the doors call. Every method takes the user, and treats another user's runs and sessions as absent. */
+export class Relay {
+  readonly #store: Store;
+  readonly #limits: Limits;
+  readonly #instance: Instance;
+  #admitting = 0;
+  #isDraining = false;
+
+  static async start(store: Store, limits: Limits, observer: Observer): Promise<Relay> {
+    try {
+      return new Relay(store, limits, await Instance.start(store, limits, observer));
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+  }
+
+  private constructor(store: Store, limits: Limits, instance: Instance) {
+    this.#store = store;
+    this.#limits = limits;
+    this.#instance = instance;
+  }
+
+  get sessions(): Sessions {
+    return this.#store.sessions;
+  }
+
+  get status(): 'ready' | 'draining' | 'store_unavailable' {
+    if (this.#isDraining) return 'draining';
+    return this.#instance.isHealthy ? 'ready' : 'store_unavailable';
+  }
+
+  get load(): { runs: number; readers: number } {
+    return { runs: this.#instance.runs.size, readers: this.#instance.delivery.readerCount };
+  }
+
+  /** Starts a run, or finds the one that the same request started before. */
+  async startRun(request: RunRequest): Promise<RunState & { isNew: boolean }> {
+    this.#admitting++;
+    try {
+      let admission = await this.#admit(request);
+      for (let stops = 0; admission.outcome === 'session_busy' && request.stopsPrevious && stops < MAX_STOPS; stops++) {
+        if (!(await this.stop(admission.run, STOP_WAIT_MS, 'superseded'))) break;
+        admission = await this.#admit(request);
+      }
+      if (admission.outcome === 'admitted') this.#produce(request, admission);
+      else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission);
+      return { ...admission.run, isNew: admission.outcome === 'admitted' };
+    } finally {
+      this.#admitting--;
+    }
+  }
+
+  async findRun(user: User, runId: string): Promise<RunState> {
+    return readable(user, this.#instance.runs.get(runId)?.state ?? (await this.#store.runs.state(runId)));
+  }
+
+  async getRun(user: User, runId: string): Promise<AnsweredRun> {
+    return this.withAnswer(readable(user, await this.#store.runs.get(runId)));
+  }
+
+  /** Gives a run that is under way the answer that it has stored so far, and its timing. */
+  async withAnswer(run: RunRecord): Promise<AnsweredRun> {
+    if (run.answer !== null) return { ...run, answer: run.answer };
+    const timing = this.#instance.runs.get(run.id)?.timeline.build() ?? null;
+    return { ...run, timing, answer: (await replay(this.#store.logs, run.id)).answer.build() };
+  }
+
+  /** Refuses a cursor that cannot be read from, and a reader past the limit. Call it before `read`, while a status can still be sent. */
+  async admitReader(run: RunState, cursor: number): Promise<void> {
+    if (!run.hasLog) throw new Refusal('log_expired', "The run's events have expired. Its answer is still stored.");
+    const ownHead = this.#instance.runs.get(run.id)?.committedSeq ?? 0;
+    if (cursor > ownHead && cursor > (run.lastSeq ?? (await this.#store.logs.read(run.id, cursor))?.head ?? 0)) {
+      throw new Refusal('bad_cursor', `The run has no event ${cursor}`);
+    }
+    const { maxReadersPerRun } = this.#limits;
+    if (!this.#instance.delivery.reserve(run.id, maxReadersPerRun)) {
+      throw new Refusal('too_many_readers', `The run has reached the limit of ${maxReadersPerRun} readers`);
+    }
+  }
+
+  /** Sends the run's events after the cursor to the outlet. Close the reader when its client leaves. */
+  read(run: RunState, cursor: number, outlet: Outlet): Reader {
+    const reader = this.#instance.delivery.add(run, cursor, outlet);
+    if (this.#instance.runs.get(run.id)?.committedSeq !== cursor) reader.catchUp();
+    return reader;
+  }
+
+  hasReaders(run: RunState): boolean {
+    return this.#instance.delivery.readersOf(run.id) > 0;
+  }
+
+  /** Notes that a client with no cursor was sent the ending. If the note is lost, the client is sent it again. */
+  markDelivered(run: RunState): void {
+    this.#store.runs.markDelivered(run.id).catch(() => {});
+  }
+
+  /** Stops a run on whichever instance has it, and tells whether its ending was stored in time. */
+  async stop(run: RunState, waitMs: number = STOP_WAIT_MS, reason: StopReason = 'stopped'): Promise<boolean> {
+    if (run.status !== 'running') return true;
+    const own = this.#instance.runs.get(run.id);
+    if (own) own.cancel(reason);
+    else await this.#store.runs.requestStop(run, reason);
+    return until(waitMs, async () => (await this.#store.runs.state(run.id))?.status !== 'running');
+  }
+
+  async deleteSession(userId: string, sessionId: string): Promise<void> {
+    for (let attempt = 0; ; attempt++) {
+      const outcome = await this.#store.sessions.delete(userId, sessionId);
+      if (outcome === 'deleted') return;
+      if (outcome === 'absent') throw notFound('session');
+      // The wait covers the lease of an owner that has crashed.
+      if (attempt === 3 || !(await this.stop(outcome, this.#limits.leaseMs + STOP_WAIT_MS))) {
+        throw new Refusal('session_busy', "The session's run would not stop. Try again.", outcome.id);
+      }
+    }
+  }
+
+  /** Refuses new runs, lets those under way finish or interrupts them at the deadline, and ends all readers. */
+  async close(drainMs: number, signal?: AbortSignal): Promise<void> {
+    this.#isDraining = true;
+    const { runs, delivery } = this.#instance;
+    const isIdle = (): boolean => runs.size === 0 && this.#admitting === 0;
+    await until(drainMs, () => isIdle() || signal?.aborted === true);
+    for (const run of runs.values()) {
+      run.stop('interrupted', { code: 'interrupted', message: 'The relay shut down before the answer ended' });
+    }
+    await until(CLOSE_GRACE_MS, isIdle);
+    await atMost(CLOSE_GRACE_MS, this.#instance.close());
+    delivery.dismiss(
+      new StreamError({ code: 'truncated', message: 'This instance is shutting down, and the run goes on elsewhere' }),
+    );
+    await atMost(CLOSE_GRACE_MS, this.#store.close());
+  }
+
+  async #admit({ user, sessionId, model, messages, idempotency, messageKey, scope }: RunRequest): Promise<Admission> {
+    const { runs } = this.#store;
+    const instanceId = this.#instance.id;
+    if (this.#isDraining || instanceId === undefined) {
+      return (idempotency && (await runs.findRepeated(user.id, idempotency))) ?? { outcome: 'fenced' };
+    }
+    // Short, because the journal repeats it for every token.
+    const id = randomBytes(12).toString('hex');
+    const [system] = splitSystem(messages);
+    const run = {
+      id,
+      userId: user.id,
+      sessionId: sessionId ?? randomUUID(),
+      instanceId,
+      model: model.name,
+      idempotency,
+      system,
+    };
+    try {
+      return await runs.admit({ ...run, messageKey, scope, input: messages, title: titleOf(messages) }, this.#limits);
+    } catch (error) {
+      this.#instance.doubtful.add(id);
+      throw error;
+    }
+  }
+
+  #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
+    const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
+    const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
+    const promptOf = async (): Promise<Message[]> => {
+      const prompt = history
+        ? [...history, ...input]
+        : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
+      return withSignatures(this.#store, current, prompt);
+    };
+    void this.#instance
+      .own(state, { model: model.name, input, requestId, traceId })
+      ?.produce(async (emit, signal) =>
+        model.producer(
+          { messages: await promptOf(), params, user, traceHeaders, thinkTags, attempts: [] },
+          emit,
+          signal,
+        ),
+      );
+  }
+
+  #refusalOf(admission: Admission): Refusal {
+    const { maxRuns, maxRunsPerUser } = this.#limits;
+    switch (admission.outcome) {
+      case 'session_busy':
+        return new Refusal(
+          'session_busy',
+          'The session has a run under way: wait for it, or cancel it',
+          admission.run.id,
+        );
+      case 'key_reused':
+        return new Refusal('idempotency_key_reused', 'This Idempotency-Key was used with another body');
+      case 'too_many_runs':
+        return new Refusal('too_many_runs', `The relay has reached its limit of ${maxRuns} runs at once`);
+      case 'too_many_user_runs':
+        return new Refusal('too_many_runs', `You have reached the limit of ${maxRunsPerUser} runs at once`);
+      default:
+        return new Refusal(
+          'unavailable',
+          this.#isDraining ? 'This instance is shutting down' : 'This instance has no lease on its store',
+        );
+    }
+  }
+}
+
+function readable<Run extends RunState>(user: User, run: Run | undefined): Run {
+  if (run?.userId !== user.id) throw notFound('run');
+  checkScope(user, run.scope);
+  return run;
+}
+
+function titleOf(messages: Message[]): string {
+  const question = messages.find(({ role }) => role === 'user');
+  const text = question
+    ? textOf(question)
+        .trimStart()
+        .slice(0, 2 * MAX_TITLE_LENGTH)
+    : '';
+  return [...text.replace(/\s+/g, ' ')].slice(0, MAX_TITLE_LENGTH).join('').trimEnd();
+}

@@ -1,0 +1,146 @@
+import { AnswerBuilder } from '../core/answer.ts';
+import { AnswerSize } from '../core/answer-size.ts';
+import type { AnswerEvent, FinishEvent, StreamEvent } from '../core/events.ts';
+import { isTooDeep, MAX_NESTING } from '../core/json.ts';
+import { serialiseEvent } from '../core/serialise.ts';
+import { type Failure, StreamError } from '../core/stream-error.ts';
+import type { Emit } from '../providers/producer.ts';
+import type { RunState } from '../store/records.ts';
+import type { RunEnding } from '../store/runs.ts';
+import type { StopReason } from '../store/schema.ts';
+import type { Committer, Writer } from './committer.ts';
+import { Timeline } from './timeline.ts';
+import type { FinishedRun, Limits, Observer } from './types.ts';
+
+export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'>;
+
+const CANCELLATIONS: Record<StopReason, Failure> = {
+  stopped: { code: 'aborted', message: 'The run was stopped' },
+  superseded: { code: 'aborted', providerCode: 'superseded', message: "The session's next question stopped the run" },
+};
+
+/** Shared, since making one costs as much as a short run's decoding. */
+const RUN_OVER = new DOMException('The run has ended', 'AbortError');
+const NO_TOKENS: ReadonlySet<AnswerEvent['type']> = new Set(['extra', 'node', 'tool-call']);
+const PLAIN_FINISH: FinishEvent = {
+  type: 'finish',
+  finishReason: 'stop',
+  rawFinishReason: null,
+  usage: null,
+  sessionId: null,
+};
+
+/** One generation that this process owns: takes its producer's events, and lets exactly one ending through. */
+export class Run implements Writer {
+  readonly state: RunState;
+  readonly facts: RunFacts;
+  readonly timeline: Timeline = new Timeline();
+  pending: string[] = [];
+  committedSeq = 0;
+  ending: RunEnding | undefined = undefined;
+
+  readonly #committer: Committer;
+  readonly #limits: Limits;
+  readonly #observer: Observer;
+  readonly #answer = new AnswerBuilder();
+  readonly #abort = new AbortController();
+  readonly #deadline: NodeJS.Timeout;
+  readonly #size = new AnswerSize(Buffer.byteLength);
+  #seq = 0;
+  #bytes = 0;
+  #isOver = false;
+
+  constructor(state: RunState, facts: RunFacts, committer: Committer, limits: Limits, observer: Observer) {
+    this.state = state;
+    this.facts = facts;
+    this.#committer = committer;
+    this.#limits = limits;
+    this.#observer = observer;
+    const message = `The run took longer than the limit of ${limits.maxRunMs / 1000} s`;
+    this.#deadline = setTimeout(() => this.stop('failed', { code: 'timeout', message }), limits.maxRunMs);
+    this.#append({ type: 'start', runId: state.id, sessionId: state.sessionId, model: facts.model });
+  }
+
+  async produce(producer: (emit: Emit, signal: AbortSignal) => Promise<void>): Promise<void> {
+    try {
+      await producer(this.#emit, this.#abort.signal);
+      this.#emit(PLAIN_FINISH);
+    } catch (error) {
+      if (error instanceof StreamError) {
+        this.#emit({ type: 'error', error });
+      } else if (!this.#isOver) {
+        // Its message is not meant for the user.
+        this.#observer.threw(`Run ${this.state.id} could not produce its answer`, error);
+        this.stop('failed', { code: 'provider', status: 500, message: 'The relay could not produce the answer' });
+      }
+    }
+  }
+
+  cancel(reason: StopReason): void {
+    this.stop('cancelled', CANCELLATIONS[reason]);
+  }
+
+  /** Ends the run with what it has so far, and closes its upstream. */
+  stop(status: RunEnding['status'], failure: Failure): void {
+    if (this.#isOver) return;
+    const error = new StreamError(failure, this.#answer.build());
+    this.#end(status, { type: 'error', error }, error.toJSON());
+  }
+
+  /** Closes the upstream and writes nothing. If the lease is lost, whoever reaps it ends the run. */
+  release(): void {
+    this.#isOver = true;
+    clearTimeout(this.#deadline);
+    this.#abort.abort(RUN_OVER);
+  }
+
+  readonly #emit: Emit = (event: StreamEvent) => {
+    if (this.#isOver) return undefined;
+    if (event.type === 'finish') {
+      const { finishReason, rawFinishReason, usage } = event;
+      this.#end(
+        'completed',
+        { type: 'finish', finishReason, rawFinishReason, usage, sessionId: this.state.sessionId },
+        null,
+      );
+    } else if (event.type === 'error') {
+      this.#answer.end({ ...event.error.partial, sessionId: null });
+      this.stop('failed', event.error.toJSON());
+    } else if (event.type !== 'start' && this.#admits(event)) {
+      this.#append(event);
+    }
+    return this.#committer.backlog;
+  };
+
+  #admits(event: AnswerEvent): boolean {
+    if (event.type === 'extra' && isTooDeep(event.value)) {
+      this.stop('failed', { code: 'too_large', message: `A payload nests deeper than ${MAX_NESTING} levels` });
+      return false;
+    }
+    const firstTokenMs = NO_TOKENS.has(event.type) ? undefined : this.timeline.add();
+    if (firstTokenMs !== undefined) this.#observer.firstToken(firstTokenMs);
+    // The log holds the other events too, so they count against the limit.
+    this.#bytes += this.#size.of(event) || JSON.stringify(event).length;
+    const { maxAnswerBytes } = this.#limits;
+    if (this.#bytes <= maxAnswerBytes) return true;
+    this.stop('failed', {
+      code: 'too_large',
+      message: `The answer is larger than the limit of ${maxAnswerBytes} bytes`,
+    });
+    return false;
+  }
+
+  #append(event: StreamEvent): void {
+    this.#answer.add(event);
+    this.#seq++;
+    this.#committer.add(this, serialiseEvent(event));
+  }
+
+  #end(status: RunEnding['status'], event: StreamEvent, error: Failure | null): void {
+    this.#append(event);
+    this.timeline.end();
+    const [answer, timing] = [this.#answer.build(), this.timeline.build()];
+    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing };
+    this.release();
+  }
+}

@@ -1,0 +1,125 @@
+import type { Answer } from '../core/answer.ts';
+import { REPLY_MARKER } from '../core/gateway-conventions.ts';
+import type { Message } from '../core/messages.ts';
+import { INLINE_DATA, isInstruction } from '../core/messages.ts';
+import { deserialiseEvent } from '../core/serialise.ts';
+import { Thoughts } from '../providers/thoughts.ts';
+import type { Logs } from '../store/logs.ts';
+import type { RunRecord } from '../store/records.ts';
+import type { Sessions } from '../store/sessions.ts';
+import type { Store } from '../store/store.ts';
+
+const TURNS_PER_PAGE = 50;
+const INLINE_DISCOUNT = 200;
+/** How many characters of turns with no reply are looked past. */
+const MAX_SKIPPED = 2 * 1024 * 1024;
+
+/** The assistant's message in a session's history: what follows the marker, if the text has one. */
+export function replyOf({ text, refusal, toolCalls }: Answer): Message & { content: string } {
+  const marker = text.indexOf(REPLY_MARKER);
+  const content = (marker === -1 ? text : text.slice(marker + REPLY_MARKER.length)) || refusal;
+  const calls = toolCalls.map(({ id, name, arguments: args }) => ({
+    id,
+    type: 'function',
+    function: { name, arguments: args || '{}' },
+  }));
+  return { role: 'assistant', content, ...(calls.length > 0 && { tool_calls: calls }) };
+}
+
+/** Splits off the instructions that open a list of messages. */
+export function splitSystem(messages: Message[]): [system: Message[], rest: Message[]] {
+  const first = messages.findIndex((message) => !isInstruction(message));
+  return first === -1 ? [messages, []] : [messages.slice(0, first), messages.slice(first)];
+}
+
+export interface Turn {
+  userId: string;
+  sessionId: string;
+  turn: number;
+  /** Without the instructions that open them. */
+  messages: Message[];
+}
+
+/** The last exchange, the ones before it that fit the budget, and then the turn's own messages. */
+export async function buildPrompt(sessions: Sessions, current: Turn, budget: number): Promise<Message[]> {
+  const kept = [current.messages];
+  let keptCount = 1;
+  let room = budget;
+  let skipped = 0;
+  let next = current.messages;
+  for await (const run of earlierTurns(sessions, current)) {
+    const messages = messagesOf(run, next);
+    if (messages.length === 0) {
+      skipped += costOf(run.input);
+      if (skipped > MAX_SKIPPED) break;
+      continue;
+    }
+    room -= costOf(messages);
+    // A follow-up needs what it follows, and a tool's result needs its call, whatever those cost.
+    // But after a turn with no reply, it may be that very cost which the model refused.
+    const isNeeded = keptCount === kept.length && ((kept.length === 1 && skipped === 0) || next[0]?.role === 'tool');
+    if (room < 0 && !isNeeded) break;
+    kept.push(messages);
+    if (isNeeded || messages[0]?.role !== 'tool') keptCount = kept.length;
+    next = messages;
+  }
+  return kept.slice(0, keptCount).reverse().flat();
+}
+
+/** Gives the calls since the user's last message their signatures, which only their runs' logs hold. */
+export async function withSignatures({ sessions, logs }: Store, current: Turn, prompt: Message[]): Promise<Message[]> {
+  const signed = [...prompt];
+  const lastQuestion = prompt.findLastIndex(({ role }) => role === 'user');
+  const unsigned = new Map(
+    prompt.flatMap(({ tool_calls }, index) =>
+      index > lastQuestion && tool_calls?.[0] ? [[tool_calls[0].id, index]] : [],
+    ),
+  );
+  if (unsigned.size === 0) return prompt;
+  let passed = 0;
+  for await (const { id, answer } of earlierTurns(sessions, current)) {
+    const callId = answer?.toolCalls.find((call) => unsigned.has(call.id))?.id ?? '';
+    const index = unsigned.get(callId);
+    if (index !== undefined) signed[index] = (await thoughtsOf(logs, id)).addTo(prompt[index] as Message);
+    unsigned.delete(callId);
+    // Turns that failed lie between the calls, and a call that the client made up is in none.
+    if (unsigned.size === 0 || (index === undefined && ++passed === TURNS_PER_PAGE)) break;
+  }
+  return signed;
+}
+
+async function thoughtsOf(logs: Logs, runId: string): Promise<Thoughts> {
+  const thoughts = new Thoughts();
+  for await (const { events } of logs.pages(runId)) for (const line of events) thoughts.add(deserialiseEvent(line));
+  return thoughts;
+}
+
+/** An inline image or file costs a model far less than its length. */
+function costOf(messages: Message[]): number {
+  const shrunk = (_: string, value: unknown): unknown =>
+    typeof value === 'string' && INLINE_DATA.test(value) ? value.slice(0, value.length / INLINE_DISCOUNT) : value;
+  return JSON.stringify(messages, shrunk).length;
+}
+
+async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Turn): AsyncGenerator<RunRecord, void> {
+  for (let before = turn; before > 1; ) {
+    const page = await sessions.turns(userId, sessionId, TURNS_PER_PAGE, before);
+    before = page[0]?.turn ?? 0;
+    yield* page.reverse();
+  }
+}
+
+/** A turn with no reply is left out, so that a question which the model refuses cannot spoil its session. */
+function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]): Message[] {
+  // What needs a scope to be read would need none once a later answer had repeated it.
+  if (answer === null || scope !== null) return [];
+  const { tool_calls: calls, ...reply } = replyOf(answer);
+  const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
+  const [, asked] = splitSystem(input);
+  // Reasoning models refuse a tool's result without the reasoning that called for it.
+  const reasoning = answer.reasoning === '' ? {} : { reasoning_content: answer.reasoning };
+  if (answered.length > 0) return [...asked, { ...reply, ...reasoning, tool_calls: answered }];
+  if (reply.content !== '') return [...asked, reply];
+  // Results of tools that have run are kept, unless they are being sent again.
+  return asked[0]?.role === 'tool' && next[0]?.role !== 'tool' && status !== 'failed' ? asked : [];
+}

@@ -1,0 +1,6 @@
+import { DatabaseSync } from 'node:sqlite';
+
+export function runSqlite(path, script) {
+  using connection = new DatabaseSync(path, { enableForeignKeyConstraints: false });
+  connection.exec(script);
+}
