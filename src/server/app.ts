@@ -1,12 +1,12 @@
 import { Hono } from 'hono';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { App, RequestContext, Services } from './context.ts';
-import { mountAiSdk } from './doors/ai-sdk.ts';
-import { mountChatFrames } from './doors/chat-frames.ts';
-import { mountNl2sql } from './doors/nl2sql.ts';
-import { mountOpenai } from './doors/openai.ts';
-import { mountRuns } from './doors/runs.ts';
-import { mountSessions } from './doors/sessions.ts';
+import { mountAiSdk } from '../doors/ai-sdk/door.ts';
+import { mountChatFrames } from '../doors/chat-frames/door.ts';
+import { mountNl2sql } from '../doors/nl2sql/door.ts';
+import { mountOpenai } from '../doors/openai/door.ts';
+import { mountRuns } from '../doors/runs/door.ts';
+import { mountSessions } from '../doors/runs/sessions.ts';
 import { expectedError, HttpError, unexpectedError } from './http-error.ts';
 import { checkSource, setCorsHeaders } from './origins.ts';
 import { mountPage } from './page.ts';

@@ -10,7 +10,7 @@ import type { Services } from '../context.ts';
 import { badRequest, expectedError, HttpError, unexpectedError } from '../http-error.ts';
 import { validate } from '../request-body.ts';
 import { traceOf } from '../trace.ts';
-import { checkUserId, question, sessionId } from './fields.ts';
+import { checkUserId, question, sessionId } from '../../doors/fields.ts';
 import { RunEvents } from './websocket-events.ts';
 
 /** The close code that asks a client to connect again. */

@@ -7,11 +7,11 @@ import { NL2SQLNode, toNL2SQLEvent } from '../../nl2sql/client/events.ts';
 import { NOTE, type Pipeline } from '../../nl2sql/service/pipeline.ts';
 import { scopeOf } from '../../nl2sql/service/service.ts';
 import { checkScope } from '../../runs/refusal.ts';
-import type { App, Services } from '../context.ts';
-import { badRequest, detailShape, HttpError } from '../http-error.ts';
-import { readJson, validate } from '../request-body.ts';
-import { type Render, streamRun } from '../run-stream.ts';
-import { checkUserId, idempotencyOf, question, unlessEmpty } from './fields.ts';
+import type { App, Services } from '../../server/context.ts';
+import { badRequest, detailShape, HttpError } from '../../server/http-error.ts';
+import { readJson, validate } from '../../server/request-body.ts';
+import { type Render, streamRun } from '../../server/run-stream.ts';
+import { checkUserId, idempotencyOf, question, unlessEmpty } from '../fields.ts';
 
 const MAX_QUESTION_LENGTH = 10_000;
 /** Far below the relay's limit, because the body is read before its sender is known. */

@@ -6,11 +6,11 @@ import type { AnsweredRun } from '../../runs/relay.ts';
 import { encodeSse } from '../../sse/encode.ts';
 import type { RunState } from '../../store/records.ts';
 import type { Slice } from '../../store/slices.ts';
-import type { App, RequestContext, Services } from '../context.ts';
-import { badRequest } from '../http-error.ts';
-import { readJson, validate } from '../request-body.ts';
-import { headersOf } from '../run-stream.ts';
-import { checkParams, checkUserId, idempotencyOf, idParam, messages, question, sessionId } from './fields.ts';
+import type { App, RequestContext, Services } from '../../server/context.ts';
+import { badRequest } from '../../server/http-error.ts';
+import { readJson, validate } from '../../server/request-body.ts';
+import { headersOf } from '../../server/run-stream.ts';
+import { checkParams, checkUserId, idempotencyOf, idParam, messages, question, sessionId } from '../fields.ts';
 
 const runRequest = z
   .looseObject({

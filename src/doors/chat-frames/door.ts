@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import type { StreamEvent } from '../../core/events.ts';
 import { encodeSse } from '../../sse/encode.ts';
-import type { App, Services } from '../context.ts';
-import { badRequest, detailShape } from '../http-error.ts';
-import { readJsonOrForm, validate } from '../request-body.ts';
-import { jsonFrame, streamRun } from '../run-stream.ts';
-import { checkUserId, idempotencyOf, question, sessionId, unlessEmpty } from './fields.ts';
+import type { App, Services } from '../../server/context.ts';
+import { badRequest, detailShape } from '../../server/http-error.ts';
+import { readJsonOrForm, validate } from '../../server/request-body.ts';
+import { jsonFrame, streamRun } from '../../server/run-stream.ts';
+import { checkUserId, idempotencyOf, question, sessionId, unlessEmpty } from '../fields.ts';
 
 const chatRequest = z.looseObject({
   q: unlessEmpty(question),

@@ -4,9 +4,9 @@ import { checkScope, notFound } from '../../runs/refusal.ts';
 import type { AnsweredRun } from '../../runs/relay.ts';
 import { replyOf } from '../../sessions/history.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
-import type { App, Services } from '../context.ts';
-import { validate } from '../request-body.ts';
-import { idParam } from './fields.ts';
+import type { App, Services } from '../../server/context.ts';
+import { validate } from '../../server/request-body.ts';
+import { idParam } from '../fields.ts';
 
 const LIMIT = 'must be a whole number from 1 to 200';
 const CURSOR = 'must be the next_cursor of an earlier page';

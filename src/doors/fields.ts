@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isObject, type JsonObject } from '../../core/json.ts';
-import type { User } from '../../core/user.ts';
-import { notFound } from '../../runs/refusal.ts';
-import type { Idempotency } from '../../store/admission.ts';
-import { LOCAL_USER } from '../auth.ts';
-import type { RequestContext } from '../context.ts';
-import { badRequest, HttpError } from '../http-error.ts';
-import type { Model } from '../models.ts';
+import { isObject, type JsonObject } from '../core/json.ts';
+import type { User } from '../core/user.ts';
+import { notFound } from '../runs/refusal.ts';
+import type { Idempotency } from '../store/admission.ts';
+import { LOCAL_USER } from '../server/auth.ts';
+import type { RequestContext } from '../server/context.ts';
+import { badRequest, HttpError } from '../server/http-error.ts';
+import type { Model } from '../server/models.ts';
 
 // What the doors' requests have in common.
 

@@ -2,8 +2,8 @@ import type { FinishEvent, StreamEvent } from '../../core/events.ts';
 import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../core/json.ts';
 import type { StreamError } from '../../core/stream-error.ts';
 import { createDecoder, type Decoder } from '../../decode/decoder.ts';
-import { jsonFrame } from '../run-stream.ts';
-import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './openai-choice.ts';
+import { jsonFrame } from '../../server/run-stream.ts';
+import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './choice.ts';
 
 type Tree = Record<string, unknown>;
 

@@ -4,13 +4,13 @@ import type { Producer } from '../../providers/producer.ts';
 import { checkScope } from '../../runs/refusal.ts';
 import type { AnsweredRun } from '../../runs/relay.ts';
 import type { RunState } from '../../store/records.ts';
-import type { App, RequestContext, Services } from '../context.ts';
-import { badRequest, type ErrorShape } from '../http-error.ts';
-import { readJson, validate } from '../request-body.ts';
-import { type Render, streamRun } from '../run-stream.ts';
-import { CONTINUED_MESSAGE, renderUiStream } from './ai-sdk-chunks.ts';
-import { toMessages, type UiMessage, uiMessage } from './ai-sdk-messages.ts';
-import { checkUserId, hashOf, idempotencyOf, idParam, isAllowedParam, sessionId } from './fields.ts';
+import type { App, RequestContext, Services } from '../../server/context.ts';
+import { badRequest, type ErrorShape } from '../../server/http-error.ts';
+import { readJson, validate } from '../../server/request-body.ts';
+import { type Render, streamRun } from '../../server/run-stream.ts';
+import { CONTINUED_MESSAGE, renderUiStream } from './renderer.ts';
+import { toMessages, type UiMessage, uiMessage } from './messages.ts';
+import { checkUserId, hashOf, idempotencyOf, idParam, isAllowedParam, sessionId } from '../fields.ts';
 
 const chatRequest = z.looseObject({
   id: sessionId,

@@ -1,8 +1,8 @@
 import type { FinishReason, StreamEvent, ToolCall } from '../../core/events.ts';
 import { asString, isTooDeep, parseJson } from '../../core/json.ts';
 import type { RunState } from '../../store/records.ts';
-import { jsonFrame, type Render } from '../run-stream.ts';
-import { answeredToolOf, type UiMessage, type UiPart } from './ai-sdk-messages.ts';
+import { jsonFrame, type Render } from '../../server/run-stream.ts';
+import { answeredToolOf, type UiMessage, type UiPart } from './messages.ts';
 
 /** The name of the extra that holds the message which a run adds to. */
 export const CONTINUED_MESSAGE = 'ui_message';

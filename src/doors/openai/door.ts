@@ -3,14 +3,14 @@ import { z } from 'zod';
 import type { StreamEvent } from '../../core/events.ts';
 import { StreamError } from '../../core/stream-error.ts';
 import type { RunState } from '../../store/records.ts';
-import type { App, RequestContext, Services } from '../context.ts';
-import type { EventStream } from '../event-stream.ts';
-import { badRequest, type ErrorShape, HttpError } from '../http-error.ts';
-import { readJson, validate } from '../request-body.ts';
-import { eventOutlet, follow, headersOf, jsonFrame } from '../run-stream.ts';
-import { idempotencyOf, messages } from './fields.ts';
-import { callStyleOf } from './openai-choice.ts';
-import { Completion } from './openai-completion.ts';
+import type { App, RequestContext, Services } from '../../server/context.ts';
+import type { EventStream } from '../../server/event-stream.ts';
+import { badRequest, type ErrorShape, HttpError } from '../../server/http-error.ts';
+import { readJson, validate } from '../../server/request-body.ts';
+import { eventOutlet, follow, headersOf, jsonFrame } from '../../server/run-stream.ts';
+import { idempotencyOf, messages } from '../fields.ts';
+import { callStyleOf } from './choice.ts';
+import { Completion } from './completion.ts';
 
 const completionRequest = z.looseObject({
   model: z.string().optional(),
