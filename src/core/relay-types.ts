@@ -18,6 +18,8 @@ export interface RunInfo {
   ended_at: number | null;
   /** Null for a run that a crash ended, and on other instances while it runs. */
   timing: RunTiming | null;
+  /** In order. Empty for a run that a crash ended, and on other instances while it runs. */
+  attempts?: Attempt[];
 }
 
 /** When a run's pieces came from its model, in milliseconds from its start. A piece is usually one token. */

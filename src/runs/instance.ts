@@ -127,8 +127,8 @@ export class Instance {
     if (run === undefined || ending === undefined) return;
     this.runs.delete(slice.runId);
     const { id, userId, sessionId } = run.state;
-    const { status, answer, error } = ending;
-    this.#observer.finished({ id, userId, sessionId, ...run.facts, status, answer, error });
+    const { status, answer, error, attempts = [] } = ending;
+    this.#observer.finished({ id, userId, sessionId, ...run.facts, status, answer, error, attempts });
   }
 
   #lose(id: string, storeError?: unknown): void {

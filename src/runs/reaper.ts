@@ -40,6 +40,6 @@ async function closeOut(store: Store, run: RunRecord, observer: Observer): Promi
   const ending = { status: 'interrupted', answer, error: error.toJSON() } as const;
   const lastEvent = serialiseEvent({ type: 'error', error });
   if (await store.runs.closeOut({ ...ending, runId: id, lastSeq: stored.lastSeq + 1 }, lastEvent)) {
-    observer.finished({ id, userId, sessionId, model, input, ...ending });
+    observer.finished({ id, userId, sessionId, model, input, attempts: [], ...ending });
   }
 }

@@ -108,11 +108,12 @@ export class Relay {
     return this.withAnswer(readable(user, await this.#store.runs.get(runId)));
   }
 
-  /** Gives a run that is under way the answer that it has stored so far, and its timing. */
+  /** Gives a run that is under way the answer that it has stored so far, its timing and its attempts. */
   async withAnswer(run: RunRecord): Promise<AnsweredRun> {
     if (run.answer !== null) return { ...run, answer: run.answer };
-    const timing = this.#instance.runs.get(run.id)?.timeline.build() ?? null;
-    return { ...run, timing, answer: (await replay(this.#store.logs, run.id)).answer.build() };
+    const own = this.#instance.runs.get(run.id);
+    const [timing, attempts] = [own?.timeline.build() ?? null, own?.attempts ?? []];
+    return { ...run, timing, attempts, answer: (await replay(this.#store.logs, run.id)).answer.build() };
   }
 
   /** Refuses a cursor that cannot be read from, and a reader past the limit. Call it before `read`, while a status can still be sent. */
@@ -217,15 +218,14 @@ export class Relay {
         : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
       return withSignatures(this.#store, current, prompt);
     };
-    void this.#instance
-      .own(state, { model: model.name, input, requestId, traceId })
-      ?.produce(async (emit, signal) =>
-        model.producer(
-          { messages: await promptOf(), params, user, traceHeaders, thinkTags, attempts: [] },
-          emit,
-          signal,
-        ),
-      );
+    const run = this.#instance.own(state, { model: model.name, input, requestId, traceId });
+    void run?.produce(async (emit, signal) =>
+      model.producer(
+        { messages: await promptOf(), params, user, traceHeaders, thinkTags, attempts: run.attempts },
+        emit,
+        signal,
+      ),
+    );
   }
 
   #refusalOf(admission: Admission): Refusal {

@@ -2,6 +2,7 @@ import { AnswerBuilder } from '../core/answer.ts';
 import { AnswerSize } from '../core/answer-size.ts';
 import type { AnswerEvent, FinishEvent, StreamEvent } from '../core/events.ts';
 import { isTooDeep, MAX_NESTING } from '../core/json.ts';
+import type { Attempt } from '../core/relay-types.ts';
 import { serialiseEvent } from '../core/serialise.ts';
 import { type Failure, StreamError } from '../core/stream-error.ts';
 import type { Emit } from '../providers/producer.ts';
@@ -35,6 +36,8 @@ export class Run implements Writer {
   readonly state: RunState;
   readonly facts: RunFacts;
   readonly timeline: Timeline = new Timeline();
+  /** Its producer adds to this. */
+  readonly attempts: Attempt[] = [];
   pending: string[] = [];
   committedSeq = 0;
   ending: RunEnding | undefined = undefined;
@@ -140,7 +143,9 @@ export class Run implements Writer {
     this.#append(event);
     this.timeline.end();
     const [answer, timing] = [this.#answer.build(), this.timeline.build()];
-    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing };
+    // Copied, because a producer that is being stopped may still mark its attempt as failed.
+    const attempts = this.attempts.map((attempt) => ({ ...attempt }));
+    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing, attempts };
     this.release();
   }
 }

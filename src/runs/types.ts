@@ -1,6 +1,6 @@
 import type { Answer } from '../core/answer.ts';
 import type { Message } from '../core/messages.ts';
-import type { RunStatus } from '../core/relay-types.ts';
+import type { Attempt, RunStatus } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 
 export interface Limits {
@@ -26,6 +26,8 @@ export interface FinishedRun {
   input: Message[];
   answer: Answer;
   error: Failure | null;
+  /** Its requests to upstreams, in order. Unknown, and so empty, once its instance has crashed. */
+  attempts: Attempt[];
   /** Of the request that started it. Unknown once its instance has crashed. */
   requestId?: string;
   traceId?: string;

@@ -9,6 +9,7 @@ export interface EndingRow {
   answer: string;
   error: string | null;
   timing: string | null;
+  attempts: string | null;
 }
 
 /** One commit of one instance. Batches count up from 1, and a repeated one changes nothing. */

@@ -3,6 +3,7 @@ import pg from 'pg';
 import type { Append, Backend, Hint, Lock } from './backend.ts';
 import { connectionSettings, createPool } from './postgres-pool.ts';
 import type { Db, Tables } from './schema.ts';
+import { StoreError, throwStoreError } from './store-error.ts';
 
 const NOW = '(extract(epoch from clock_timestamp()) * 1000)::bigint';
 const CHANNEL = 'tokenwire';
@@ -18,9 +19,9 @@ const APPEND = `
     insert into tw_journal (instance_id, batch, entries) select id, $2, $4 from lease
   ), ended as (
     update tw_runs set status = e.status, last_seq = e.last_seq, answer = e.answer, error = e.error,
-      timing = e.timing, size = size + length(e.answer), ended_at = ${NOW}
-    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[], $10::text[])
-      as e(id, status, last_seq, answer, error, timing)
+      timing = e.timing, attempts = e.attempts, size = size + length(e.answer), ended_at = ${NOW}
+    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[], $10::text[], $11::text[])
+      as e(id, status, last_seq, answer, error, timing, attempts)
     where tw_runs.id = e.id
   )
   select pg_notify('${CHANNEL}', 'journal ' || id) from lease`;
@@ -51,12 +52,16 @@ export function openPostgres(url: string): Backend {
     now: sql.raw<number>(NOW),
     beforeText: '',
     async append({ instanceId, batch, leaseMs, entries, endings }: Append): Promise<boolean> {
-      const columns = (['runId', 'status', 'lastSeq', 'answer', 'error', 'timing'] as const).map((name) =>
+      const columns = (['runId', 'status', 'lastSeq', 'answer', 'error', 'timing', 'attempts'] as const).map((name) =>
         endings.map((ending) => ending[name]),
       );
       const values = [instanceId, batch, leaseMs, entries, ...columns];
-      if ((await appendPool.query({ name: 'append', text: APPEND, values })).rowCount === 1) return true;
-      return (await appendPool.query('select 1 from tw_instances where id = $1', [instanceId])).rowCount === 1;
+      if ((await appendPool.query({ name: 'append', text: APPEND, values }).catch(throwStoreError)).rowCount === 1)
+        return true;
+      return (
+        (await appendPool.query('select 1 from tw_instances where id = $1', [instanceId]).catch(throwStoreError))
+          .rowCount === 1
+      );
     },
     exclusively<T>(locks: Lock[], work: (db: Db) => Promise<T>): Promise<T> {
       // Queueing here keeps a burst of requests from filling the pool with connections that only wait.
@@ -69,7 +74,7 @@ export function openPostgres(url: string): Backend {
     },
     snapshot: (work) => db.transaction().setIsolationLevel('repeatable read').execute(work),
     async hint({ kind, instanceId }: Hint): Promise<void> {
-      await pool.query('select pg_notify($1, $2)', [CHANNEL, `${kind} ${instanceId}`]);
+      await pool.query('select pg_notify($1, $2)', [CHANNEL, `${kind} ${instanceId}`]).catch(throwStoreError);
     },
     onHint(listener: (hint: Hint) => void): void {
       stopListening = listen(connectionSettings(url), listener);
@@ -88,13 +93,13 @@ function discardingAfterTimeouts(pool: pg.Pool): PostgresPool {
     options: pool.options,
     end: () => pool.end(),
     async connect(): Promise<PostgresPoolClient> {
-      const client = await pool.connect();
+      const client = await pool.connect().catch(throwStoreError);
       let failure: unknown;
       const query = async (text: string, values: unknown[]): Promise<pg.QueryResult> => {
-        if (failure !== undefined) throw failure;
+        if (failure !== undefined) throw new StoreError(failure);
         return client.query(text, values).catch((error: unknown) => {
           if (!(error instanceof pg.DatabaseError)) failure = error;
-          throw error;
+          throw new StoreError(error);
         });
       };
       return {

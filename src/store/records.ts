@@ -1,7 +1,7 @@
 import type { Selectable } from 'kysely';
 import type { Answer } from '../core/answer.ts';
 import type { Message } from '../core/messages.ts';
-import type { RunStatus, RunTiming } from '../core/relay-types.ts';
+import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 import type { Tables } from './schema.ts';
 
@@ -29,6 +29,8 @@ export interface RunRecord extends RunState {
   answer: Answer | null;
   error: Failure | null;
   timing: RunTiming | null;
+  /** Stored with the ending, so empty for a run that a crash ended. */
+  attempts: Attempt[];
 }
 
 export const STATE_COLUMNS = [
@@ -67,5 +69,6 @@ export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
     answer: JSON.parse(row.answer ?? 'null'),
     error: JSON.parse(row.error ?? 'null'),
     timing: JSON.parse(row.timing ?? 'null'),
+    attempts: JSON.parse(row.attempts ?? '[]'),
   };
 }

@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { Answer } from '../core/answer.ts';
-import type { RunStatus, RunTiming } from '../core/relay-types.ts';
+import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 import { type Admission, findPrecedents, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
 import { AdmissionQueue } from './admission-queue.ts';
@@ -16,6 +16,7 @@ export interface RunEnding {
   answer: Answer;
   error: Failure | null;
   timing?: RunTiming;
+  attempts?: Attempt[];
 }
 
 export interface Commit {
@@ -124,11 +125,12 @@ export class Runs {
   }
 }
 
-function toRow({ answer, error, timing, ...rest }: RunEnding): EndingRow {
+function toRow({ answer, error, timing, attempts, ...rest }: RunEnding): EndingRow {
   return {
     ...rest,
     answer: JSON.stringify(answer),
     error: error && JSON.stringify(error),
     timing: timing ? JSON.stringify(timing) : null,
+    attempts: attempts ? JSON.stringify(attempts) : null,
   };
 }

@@ -51,6 +51,7 @@ export interface Tables {
     /** What a token must grant to read the run. */
     scope: string | null;
     timing: string | null;
+    attempts: string | null;
   };
   /** One row for each commit, with the new events of all the instance's runs. */
   tw_journal: { instance_id: string; batch: number; entries: string };
@@ -87,6 +88,7 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
       primary key (run_id, last_seq))`,
   ],
   () => ['alter table tw_runs add column scope text', 'alter table tw_runs add column timing text'],
+  () => ['alter table tw_runs add column attempts text'],
 ];
 
 /** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */

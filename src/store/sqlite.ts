@@ -5,6 +5,7 @@ import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql }
 import type { Append, Backend } from './backend.ts';
 import { CHECKPOINT_PAGES, startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
+import { StoreError } from './store-error.ts';
 
 const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
 /** Small, because every row with text is padded by a page. */
@@ -38,10 +39,10 @@ export function openSqlite(path: string): Backend {
 
   const transaction = <T>(begin: string, work: (db: Db) => Promise<T>): Promise<T> =>
     db.connection().execute(async (held) => {
-      connection.exec(begin);
+      guard(() => connection.exec(begin));
       try {
         const result = await work(held);
-        connection.exec('commit');
+        guard(() => connection.exec('commit'));
         return result;
       } finally {
         if (connection.isTransaction) connection.exec('rollback');
@@ -76,8 +77,11 @@ export function openSqlite(path: string): Backend {
     // onto overflow pages, which never move and are wiped.
     beforeText: `padding blob default (zeroblob(${connection.prepare('pragma page_size').get()?.page_size})),`,
     async append(batch: Append): Promise<boolean> {
-      append ??= prepareAppend(connection);
-      const run = append;
+      const run = (next: Append): boolean =>
+        guard(() => {
+          append ??= prepareAppend(connection);
+          return append(next);
+        });
       // Waiting for the connection keeps this out of another caller's transaction, but is seldom needed.
       return connection.isTransaction ? db.connection().execute(async () => run(batch)) : run(batch);
     },
@@ -102,7 +106,7 @@ function reusingStatements(connection: DatabaseSync): SqliteDatabase {
   return {
     close: () => connection.close(),
     prepare(text: string): SqliteStatement {
-      const statement = statements.get(text) ?? adapt(connection.prepare(text));
+      const statement = statements.get(text) ?? adapt(guard(() => connection.prepare(text)));
       if (statements.size === MAX_STATEMENTS) statements.clear();
       statements.set(text, statement);
       return statement;
@@ -110,11 +114,19 @@ function reusingStatements(connection: DatabaseSync): SqliteDatabase {
   };
 }
 
+function guard<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new StoreError(error);
+  }
+}
+
 function adapt(statement: StatementSync): SqliteStatement {
   return {
     reader: statement.columns().length > 0,
-    all: (values) => statement.all(...(values as SQLInputValue[])),
-    run: (values) => statement.run(...(values as SQLInputValue[])),
+    all: (values) => guard(() => statement.all(...(values as SQLInputValue[]))),
+    run: (values) => guard(() => statement.run(...(values as SQLInputValue[]))),
     iterate: (values) => statement.iterate(...(values as SQLInputValue[])),
   };
 }
@@ -126,7 +138,7 @@ function prepareAppend(connection: DatabaseSync): (batch: Append) => boolean {
   const isHeld = connection.prepare('select 1 from tw_instances where id = ?');
   const insert = connection.prepare('insert into tw_journal (instance_id, batch, entries) values (?, ?, ?)');
   const end = connection.prepare(
-    `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error, timing = @timing,
+    `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error, timing = @timing, attempts = @attempts,
       size = size + length(@answer), ended_at = ${NOW} where id = @runId`,
   );
   const write = ({ instanceId, batch, leaseMs, entries, endings }: Append): boolean => {
