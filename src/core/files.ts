@@ -22,10 +22,34 @@ export async function readJsonFile(path: string, readFile: (path: string) => Pro
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw readError(path, error);
     if (text.trim() === '') throw new UsageError(`${path} is empty.`);
-    if (!/^\s*[{[]/.test(text)) throw new UsageError(`${path} is not valid JSON: it must start with { or [.`);
     // The parser's own message quotes the text, which may hold a key.
-    const position = /at position (\d+)/.exec(error.message)?.[1];
-    const where = position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : '';
-    throw new UsageError(`${path} is not valid JSON${where}. JSON allows no comments or trailing commas.`);
+    const lines = text.trimEnd().split(/(?<=\n|\r(?!\n))/);
+    const advice = hasMistake(text)
+      ? 'JSON needs double quotes, and allows no comments or trailing commas.'
+      : 'The file ends too soon: a bracket or a value is missing.';
+    throw new UsageError(`${path} is not valid JSON at line ${firstBadLine(lines)}. ${advice}`);
+  }
+}
+
+/** V8 gives no position for an unexpected token, so this bisects for the fewest lines that hold a mistake. */
+function firstBadLine(lines: string[]): number {
+  let [good, bad] = [0, lines.length];
+  while (bad - good > 1) {
+    const middle = (good + bad) >>> 1;
+    if (hasMistake(lines.slice(0, middle).join(''))) bad = middle;
+    else good = middle;
+  }
+  return bad;
+}
+
+/** Whether JSON that begins with this text is invalid, whatever follows. */
+function hasMistake(start: string): boolean {
+  try {
+    JSON.parse(start);
+    return false;
+  } catch (error) {
+    const { message } = error as SyntaxError;
+    const position = / at position (\d+) \(line \d+ column \d+\)$/.exec(message)?.[1];
+    return position === undefined ? message !== 'Unexpected end of JSON input' : Number(position) < start.length;
   }
 }
