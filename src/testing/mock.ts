@@ -68,11 +68,10 @@ export async function startMock({ replies, apiKey, port = 0, ...defaults }: Mock
 
   const serve = async (incoming: IncomingMessage, response: ServerResponse): Promise<void> => {
     const gone = new AbortController();
-    const closed: MockRequest['closed'] = new Promise((resolve) => {
-      response.once('close', () => {
-        gone.abort();
-        resolve(response.writableEnded ? 'completed' : 'disconnected');
-      });
+    const { promise: closed, resolve } = Promise.withResolvers<'completed' | 'disconnected'>();
+    response.once('close', () => {
+      gone.abort();
+      resolve(response.writableEnded ? 'completed' : 'disconnected');
     });
     const sent = await text(incoming);
     const { method = '', url: path = '', headers } = incoming;

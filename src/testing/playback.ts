@@ -25,10 +25,10 @@ export interface Playback {
   fault?: MockFault;
 }
 
-/** A reset discards what the client has not read yet, so it gets a moment to read. */
+/** A TCP reset discards what the client has not read yet, so the client first gets this long to read. */
 const BEFORE_RESET_MS = 20;
 
-/** Sends a body at its pace, in its pieces, and up to its fault. */
+/** Sends a body with the pauses and splits that `playback` asks for, and stops where its fault comes. */
 export async function play(
   response: ServerResponse,
   beats: Beat[],
@@ -40,6 +40,9 @@ export async function play(
   const maxBytes = fault?.afterBytes ?? Infinity;
   const maxEvents = fault && fault.afterBytes === undefined ? (fault.afterEvents ?? 0) : Infinity;
   if (!fault || fault.afterBytes !== undefined || fault.afterEvents !== undefined) response.flushHeaders();
+
+  // From inside an I/O callback, the first `setImmediate` resolves before any socket is read, so it parts no writes.
+  await setImmediate();
 
   let events = 0;
   let offset = 0;
@@ -56,8 +59,8 @@ export async function play(
       rest = rest.subarray(piece.length);
       offset += piece.length;
       await new Promise((resolve) => response.write(piece, resolve));
-      // A turn between writes lets each arrive as a read of its own.
-      if (splitBytes !== undefined) await setImmediate();
+      // Yields to the event loop, so that a client in this process reads each write by itself.
+      await setImmediate();
     }
   }
   if (!gone.aborted) await finish(response, fault, gone);

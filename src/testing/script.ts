@@ -8,7 +8,7 @@ export type ScriptStep =
   | { toolCall: { id?: string; name: string; arguments: string } }
   | { waitMs: number };
 
-/** What goes on the wire, and the pauses between. */
+/** The bytes of one event, or a pause between two. */
 export type Beat = Buffer | { waitMs: number };
 
 const IDENTITY = { id: 'chatcmpl-mock', created: 1_800_000_000, model: 'mock' };
