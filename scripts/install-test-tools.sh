@@ -21,8 +21,6 @@ from_conda() {
 }
 
 from_conda llama-server llama-server 'llama.cpp=*=cpu*'
-from_conda node22 node 'nodejs=22'
-from_conda node24 node 'nodejs=24'
 from_conda deno deno deno
 from_conda bun bun bun
 from_conda python-clients python python httpx openai

@@ -9,6 +9,6 @@ const isStale = (folder) =>
 const run = (command, cwd) => execSync(command, { cwd, stdio: ['ignore', 2, 2] });
 
 // Installing the package builds it too.
-if (isStale('.')) console.error('Installing dependencies. SQLite may compile for a minute or two.');
+if (isStale('.')) console.error('Installing dependencies.');
 run(isStale('.') ? 'npm ci --include=dev' : 'npm run --silent build');
 for (const folder of process.argv.slice(2)) if (isStale(folder)) run('npm ci --include=dev --loglevel=error', folder);

@@ -14,7 +14,7 @@ Environment:
   TOKENWIRE_JWKS_URL       turns auth on, with TOKENWIRE_JWT_ISSUER and TOKENWIRE_JWT_AUDIENCE
 
 Example:
-  TOKENWIRE_UPSTREAM_KEY=sk-... tokenwire serve --upstream https://api.deepseek.com/v1 --model deepseek-chat`;
+  TOKENWIRE_UPSTREAM_KEY=sk-... tokenwire serve --upstream https://api.deepseek.com/v1 --model deepseek-flash`;
 
 /** Longer than a load balancer's usual 60 s, so that it never sends on a connection that is being closed. */
 const KEEP_ALIVE_MS = 75_000;

@@ -42,7 +42,7 @@ describe('NL2SQLClientSync', () => {
   async function runScript(body, mockOptions, env?) {
     const { url } = await mockUpstream({ capture: pipelineOf('SELECT', ' 名称'), ...mockOptions });
     const script = `
-      import { NL2SQLClientSync } from '${pathToFileURL(join(ROOT, 'dist/nl2sql/sync.js'))}';
+      import { NL2SQLClientSync } from '${pathToFileURL(join(ROOT, 'dist/nl2sql/client/sync.js'))}';
       const client = new NL2SQLClientSync({ baseUrl: '${url}', body: ({ userQuestion }) => ({ q: userQuestion }) });
       const question = { userQuestion: 'x', bbk: '512', domain: 'retail', token: 't' };
       ${body}`;
@@ -59,6 +59,14 @@ describe('NL2SQLClientSync', () => {
     expect([code, out]).toEqual([0, 'SELECT 名称\ndict\ntimer\n']);
   });
 
+  test.each(['-e', '-p'])('works under node %s in CommonJS mode', async (flag) => {
+    const { url } = await mockUpstream({ capture: pipelineOf('SELECT 1') });
+    const script = `const { NL2SQLClientSync } = require('tokenwire/nl2sql/sync');
+      console.log(new NL2SQLClientSync({ baseUrl: '${url}' }).generateSql({ userQuestion: 'x' }).sql)`;
+    const { code, out, err } = await runToEnd(process.execPath, [flag, script], { cwd: ROOT });
+    expect([code, out.split('\n')[0], err]).toEqual([0, 'SELECT 1', '']);
+  });
+
   test('throws when its worker dies, and starts another', async () => {
     const marker = JSON.stringify(scratchFile('died'));
     const dieOnce = `const fs = require('fs');
@@ -70,6 +78,6 @@ describe('NL2SQLClientSync', () => {
       try { client.generateSql(question); } catch (error) { console.log(error.message); }
       console.log(client.generateSql(question).success);`;
     const { out } = await runScript(body, {}, { NODE_OPTIONS: `--require ${scratchFile('die.cjs', dieOnce)}` });
-    expect(out).toBe('The worker thread of NL2SQLClientSync died: Worker exited with code 7\ntrue\n');
+    expect(out).toBe('The worker thread of NL2SQLClientSync died: it exited with code 7\ntrue\n');
   });
 });

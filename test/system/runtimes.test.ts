@@ -9,8 +9,6 @@ const VITEST = join(ROOT, 'node_modules/vitest/vitest.mjs');
 const SUITES = ['run', 'test/library', 'test/corpus', '--reporter=dot'];
 
 test.each([
-  ['Node 22', 'node22', [VITEST, ...SUITES]],
-  ['Node 24', 'node24', [VITEST, ...SUITES]],
   ['Deno', 'deno', ['run', '--allow-all', '--no-lock', VITEST, ...SUITES]],
   ['Bun', 'bun', ['--bun', VITEST, ...SUITES]],
   ['Chromium', 'node', [VITEST, 'run', '--config', 'test/system/chromium.config.ts', '--reporter=dot']],

@@ -1,7 +1,7 @@
 import { headOf, requestIdOf } from '../../client/http-failure.ts';
 import { fetchStream } from '../../client/read-stream.ts';
 import type { Fetch } from '../../client/request.ts';
-import { onAbort, sleep } from '../../core/abort.ts';
+import { sleep } from '../../core/abort.ts';
 import { type Backoff, backoffMs } from '../../core/backoff.ts';
 import { StreamError } from '../../core/stream-error.ts';
 import { type NL2SQLEvent, toNL2SQLEvent } from './events.ts';
@@ -13,7 +13,7 @@ export interface NL2SQLRequest extends NL2SQLQuestion {
   signal?: AbortSignal | null;
 }
 
-/** A server that asks for a longer wait than the longest is reported at once. */
+/** A `Retry-After` above `maxMs` is not waited for: the refusal is reported at once. */
 const BACKOFF: Backoff = { firstMs: 500, maxMs: 30_000 };
 
 /** Asks an NL2SQL server. A failure of any kind is a result or an event, and is never thrown. */
@@ -59,44 +59,27 @@ export class NL2SQLClient {
       onResponse(response);
       return response;
     };
-    const { signal, release } = anySignal([request.signal, this.#closed.signal]);
-    try {
-      for (let attempt = 0; ; attempt++) {
-        try {
-          const options = { dialect: 'nl2sql', body, headers, fetch, idleTimeoutMs, signal } as const;
-          for await (const decoded of fetchStream(this.#url, options)) {
-            const event = toNL2SQLEvent(decoded);
-            if (event) yield event;
-          }
-          return;
-        } catch (error) {
-          if (!(error instanceof StreamError)) throw error;
-          const delayMs = attempt < maxRetries ? retryDelay(error, attempt) : undefined;
-          if (delayMs === undefined) return yield toNL2SQLEvent({ type: 'error', error }) as NL2SQLEvent;
-          await sleep(delayMs, signal);
+    const signal = AbortSignal.any([this.#closed.signal, ...(request.signal ? [request.signal] : [])]);
+    for (let attempt = 0; ; attempt++) {
+      try {
+        const options = { dialect: 'nl2sql', body, headers, fetch, idleTimeoutMs, signal } as const;
+        for await (const decoded of fetchStream(this.#url, options)) {
+          const event = toNL2SQLEvent(decoded);
+          if (event) yield event;
         }
+        return;
+      } catch (error) {
+        if (!(error instanceof StreamError)) throw error;
+        const delayMs = attempt < maxRetries ? retryDelay(error, attempt) : undefined;
+        if (delayMs === undefined) return yield toNL2SQLEvent({ type: 'error', error }) as NL2SQLEvent;
+        await sleep(delayMs, signal);
       }
-    } finally {
-      release();
     }
   }
 }
 
-/** Both statuses come before any event, so nothing is repeated. */
+/** A 429 or a 503 comes before any event, so asking again repeats nothing. */
 function retryDelay({ status, retryAfterMs = 0 }: StreamError, attempt: number): number | undefined {
   const isBusy = (status === 429 || status === 503) && retryAfterMs <= BACKOFF.maxMs;
   return isBusy ? backoffMs(attempt, BACKOFF, retryAfterMs) : undefined;
-}
-
-/** On Node 20, `AbortSignal.any` leaks a little for each request on a signal that lives long. */
-function anySignal(signals: (AbortSignal | null | undefined)[]): { signal: AbortSignal; release(): void } {
-  const any = new AbortController();
-  if (signals.some((signal) => signal?.aborted)) any.abort();
-  const subscriptions = signals.map((signal) => onAbort(signal, () => any.abort()));
-  return {
-    signal: any.signal,
-    release(): void {
-      for (const unsubscribe of subscriptions) unsubscribe();
-    },
-  };
 }

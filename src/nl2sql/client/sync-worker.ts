@@ -1,4 +1,5 @@
-import { runAsWorker } from 'synckit';
+import { type MessagePort, workerData } from 'node:worker_threads';
+import { reasonOf } from '../../core/reason.ts';
 import { NL2SQLClient } from './client.ts';
 import type { NL2SQLClientOptions, NL2SQLQuestion } from './request.ts';
 
@@ -11,8 +12,16 @@ export interface Job {
 }
 
 export type Command = Job | 'next' | 'close';
-/** No step means that none has come yet. */
-export type Reply = IteratorResult<unknown> | undefined;
+export type Call = { id: number; command: Command };
+/** A job's next event or its result. `undefined` means that nothing has come yet, and the caller should ask again. */
+export type Progress = IteratorResult<unknown> | undefined;
+export type Reply = { progress: Progress } | { failure: string };
+
+export interface Link {
+  port: MessagePort;
+  /** The caller sleeps until this changes. */
+  replyCount: Int32Array;
+}
 
 /** The worker answers at least this often, so that its silence can only mean its death. */
 const REPLY_WITHIN_MS = 500;
@@ -24,8 +33,23 @@ interface Running {
 }
 
 const jobs = new Map<number, Running>();
+const { port, replyCount } = workerData as Link;
 
-runAsWorker(async (id: number, command: Command): Promise<Reply> => {
+port.on('message', (call: Call) => {
+  advance(call).then(
+    (progress) => reply({ progress }),
+    (error: unknown) => reply({ failure: reasonOf(error) }),
+  );
+});
+process.on('exit', (code) => reply({ failure: `it exited with code ${code}` }));
+
+function reply(message: Reply): void {
+  port.postMessage(message);
+  Atomics.add(replyCount, 0, 1);
+  Atomics.notify(replyCount, 0);
+}
+
+async function advance({ id, command }: Call): Promise<Progress> {
   if (typeof command === 'object') jobs.set(id, start(command));
   const job = jobs.get(id) as Running;
   if (command === 'close') {
@@ -34,14 +58,12 @@ runAsWorker(async (id: number, command: Command): Promise<Reply> => {
     return undefined;
   }
   job.pending ??= job.steps.next();
-  let timer: NodeJS.Timeout | undefined;
-  const waited = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), REPLY_WITHIN_MS);
-  });
-  const step = await Promise.race([job.pending, waited]).finally(() => clearTimeout(timer));
-  if (step !== undefined) job.pending = undefined;
-  return step;
-});
+  const waited = Promise.withResolvers<undefined>();
+  using _timer = setTimeout(waited.resolve, REPLY_WITHIN_MS, undefined);
+  const progress = await Promise.race([job.pending, waited.promise]);
+  if (progress !== undefined) job.pending = undefined;
+  return progress;
+}
 
 function start({ method, options, question, body }: Job): Running {
   const client = new NL2SQLClient({ ...options, body: () => JSON.parse(body) });

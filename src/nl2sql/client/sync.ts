@@ -1,19 +1,17 @@
-import { fileURLToPath } from 'node:url';
-import { createSyncFn } from 'synckit';
+import { MessageChannel, type MessagePort, receiveMessageOnPort, Worker } from 'node:worker_threads';
 import type { NL2SQLEvent } from './events.ts';
 import { bodyOf, type NL2SQLClientOptions, type NL2SQLQuestion, urlOf } from './request.ts';
 import type { NL2SQLResult } from './result.ts';
-import type { Command, Job, Reply } from './sync-worker.ts';
+import type { Call, Command, Job, Link, Progress, Reply } from './sync-worker.ts';
 
 export type NL2SQLClientSyncOptions = Omit<NL2SQLClientOptions, 'fetch'>;
 
-const FOLDER = fileURLToPath(new URL('.', import.meta.url));
 const DEAD_AFTER_MS = 10_000;
 
-let deaths = 0;
+let shared: BlockingWorker | undefined;
 let lastJobId = 0;
 
-/** `NL2SQLClient`, for code that cannot wait. It blocks its thread, so the server must not run on that thread. */
+/** `NL2SQLClient`, for code that cannot use `await`. It blocks its thread, so the server must not run on that thread. */
 export class NL2SQLClientSync {
   readonly #options: NL2SQLClientSyncOptions;
   readonly #open = new Set<Generator<unknown, void>>();
@@ -52,18 +50,53 @@ export class NL2SQLClientSync {
 
 function* run<Step>(job: Job): Generator<Step, void> {
   const id = ++lastJobId;
-  const worker = deaths;
-  // synckit keeps one worker for each spelling of a path, dead or not.
-  const send = createSyncFn<(id: number, command: Command) => Promise<Reply>>(
-    `${FOLDER}${'./'.repeat(worker)}sync-worker.js`,
-    DEAD_AFTER_MS,
-  );
+  if (!shared?.isAlive) shared = new BlockingWorker();
+  const worker = shared;
   try {
-    for (let step = send(id, job); !step?.done; step = send(id, 'next')) if (step) yield step.value as Step;
-  } catch (cause) {
-    deaths = Math.max(deaths, worker + 1);
-    throw new Error(`The worker thread of NL2SQLClientSync died: ${(cause as Error).message}`, { cause });
+    for (let step = worker.call(id, job); !step?.done; step = worker.call(id, 'next'))
+      if (step) yield step.value as Step;
   } finally {
-    if (deaths === worker) send(id, 'close');
+    if (worker.isAlive) worker.call(id, 'close');
+  }
+}
+
+/** The thread that makes the requests. A blocked thread gets no events, so replies are counted in shared memory. */
+class BlockingWorker {
+  isAlive = true;
+  readonly #replyCount = new Int32Array(new SharedArrayBuffer(4));
+  readonly #port: MessagePort;
+  readonly #thread: Worker;
+
+  constructor() {
+    const { port1, port2: port } = new MessageChannel();
+    this.#port = port1;
+    this.#thread = new Worker(new URL('./sync-worker.js', import.meta.url), {
+      workerData: { port, replyCount: this.#replyCount } satisfies Link,
+      transferList: [port],
+      // The caller's flags, such as --eval and --input-type, would keep the worker's file from running.
+      execArgv: [],
+    });
+    // A call reports the death. Without a listener, the error would also end the caller's process.
+    this.#thread.on('error', () => {}).unref();
+  }
+
+  call(id: number, command: Command): Progress {
+    if (!this.isAlive) throw new Error('The worker thread of NL2SQLClientSync died during another call');
+    this.#port.postMessage({ id, command } satisfies Call);
+    const reply = this.#nextReply();
+    if ('progress' in reply) return reply.progress;
+    this.isAlive = false;
+    void this.#thread.terminate();
+    throw new Error(`The worker thread of NL2SQLClientSync died: ${reply.failure}`);
+  }
+
+  #nextReply(): Reply {
+    for (;;) {
+      const seen = Atomics.load(this.#replyCount, 0);
+      const received = receiveMessageOnPort(this.#port);
+      if (received) return received.message;
+      if (Atomics.wait(this.#replyCount, 0, seen, DEAD_AFTER_MS) === 'timed-out')
+        return { failure: `it was silent for ${DEAD_AFTER_MS / 1000} s` };
+    }
   }
 }
