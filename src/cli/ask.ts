@@ -31,7 +31,7 @@ async function ask(words: string[], { url, token, session, model, json }: Flags)
     signal: giveUp.signal,
     onConnection(state, error): void {
       hasConnected ||= state === 'connected';
-      // Waiting for a relay that was never there helps nobody.
+      // A relay that never answered is probably not running, so say that at once instead of retrying.
       if (!hasConnected && error?.status !== 503) giveUp.abort(error);
       else if (state === 'reconnecting' && process.stdout.isTTY)
         void printer.end().then(() => status.wait('Reconnecting'));

@@ -20,7 +20,7 @@ const program = new Command('tokenwire')
   .exitOverride((error: CommanderError) => process.exit(error.exitCode === 0 ? EXIT.ok : EXIT.usage));
 for (const define of [defineServe, defineAsk, defineSql, defineParse, defineMock, defineToken]) define(program);
 
-// A closed pipe ends nothing by itself: a server goes on, and the commands that stream choose to exit.
+// A server must outlive a closed output pipe. The commands that should exit then call `exitOnClosedPipe`.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 try {

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { readJsonFile } from '../core/files.ts';
-import { asArray, asObject, isObject, type JsonObject } from '../core/json.ts';
+import { asObject, isObject, type JsonObject } from '../core/json.ts';
+import { SAMPLE_SOURCE } from '../nl2sql/catalog/sample-shop.ts';
 import type { RelayOptions } from '../server/index.ts';
 import { UsageError } from './terminal.ts';
 
@@ -40,13 +41,21 @@ export async function relayOptionsOf(flags: ServeFlags, env: NodeJS.ProcessEnv):
   const models = upstream && { [model as string]: { url: upstream, apiKey: env.TOKENWIRE_UPSTREAM_KEY } };
   return overlay(file, {
     store,
-    catalogs: catalog && [...asArray(file.catalogs), ...catalog.map((source) => ({ source }))],
+    catalogs: catalogsOf(file.catalogs ?? [], catalog ?? []),
     corsOrigins: corsOrigin,
     defaultModel: model,
     models: overlay(file.models, models || {}),
     jwt: overlay(file.jwt, jwt),
     limits: overlay(file.limits, { maxRuns, maxRunsPerUser }),
   }) as RelayOptions;
+}
+
+/** The config file's catalogs and those of `--catalog`, or with none of either, the sample shop. */
+function catalogsOf(configured: unknown, sources: string[]): unknown {
+  // `createRelay` names the mistake.
+  if (!Array.isArray(configured)) return configured;
+  const catalogs = [...configured, ...sources.map((source) => ({ source }))];
+  return catalogs.length > 0 ? catalogs : [{ source: SAMPLE_SOURCE }];
 }
 
 function overlay(base: unknown, overrides: JsonObject): unknown {

@@ -3,6 +3,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
+import { SAMPLE_SOURCE } from '../nl2sql/catalog/sample-shop.ts';
 import type { RelayOptions, RelayServer } from '../server/index.ts';
 import { relayOptionsOf, type ServeFlags } from './serve-options.ts';
 import { listenError, repeated, UsageError, wholeNumber } from './terminal.ts';
@@ -92,18 +93,19 @@ function greeting(
   // In a checkout the command is not on the PATH.
   const command = process.env.npm_command ? 'npx tokenwire' : 'tokenwire';
   const urlFlag = url === 'http://127.0.0.1:8000' ? '' : ` --url ${url}`;
+  const isSample = catalogs.every(({ source }) => source === SAMPLE_SOURCE);
   const bearer = jwt ? ' -H "Authorization: Bearer $TOKENWIRE_TOKEN"' : '';
   return [
     `tokenwire is listening on ${url}`,
     `  models  ${Object.keys(models).join(', ') || 'demo (for a real one, add --upstream URL --model NAME)'}`,
-    `  nl2sql  ${catalogs.length > 0 ? `${catalogs.length} catalog${catalogs.length > 1 ? 's' : ''}` : 'a sample shop (for your own tables, add --catalog FILE)'}`,
+    `  nl2sql  ${!isSample ? `${catalogs.length} catalog${catalogs.length > 1 ? 's' : ''}` : 'a sample shop (for your own tables, add --catalog FILE)'}`,
     `  store   ${store.includes('://') ? 'PostgreSQL' : store}`,
     `  auth    ${jwt ? 'JWT' : 'none, so only this machine is served'}`,
     '',
     'Open that address in a browser, or try in another terminal:',
     ...(jwt?.secret ? [`  export TOKENWIRE_TOKEN=$(${command} token --user me)`] : []),
     `  ${command} ask${urlFlag} "Hello"`,
-    `  ${command} sql${urlFlag} "${catalogs.length > 0 ? 'your question' : '哪个商品的库存最少？'}"`,
+    `  ${command} sql${urlFlag} "${!isSample ? 'your question' : '哪个商品的库存最少？'}"`,
     `  curl -N ${url}/v1/runs${bearer} -d '{"input": "你好"}'`,
     '',
   ].join('\n');

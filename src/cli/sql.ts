@@ -38,7 +38,7 @@ async function sql(words: string[], { url, token, json, bbk, domain }: Flags): P
   process.exitCode ??= EXIT.failed;
 }
 
-/** Each node as it runs and ends, and the SQL as it comes. */
+/** Shows each node as it runs and ends, and the SQL as it comes. */
 class Progress {
   readonly #status = new StatusLine();
   #ended = 0;

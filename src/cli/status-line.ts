@@ -3,7 +3,7 @@ import { dim, printable } from './terminal.ts';
 const FRAMES = '⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏';
 const FRAME_MS = 100;
 const ERASE_LINE = '\r\x1b[2K';
-/** A line that wrapped could not be erased. */
+/** Short enough never to wrap, because ERASE_LINE clears only one row. */
 const MAX_LABEL_LENGTH = 30;
 
 /** Progress, on standard error, and only while both outputs go to a terminal. */
@@ -31,7 +31,7 @@ export class StatusLine {
     process.stderr.write(ERASE_LINE);
   }
 
-  /** A line that stays. */
+  /** Prints a line that is not erased. */
   note(text: string): void {
     this.clear();
     if (this.#isShown) process.stderr.write(`${dim(printable(text), process.stderr)}\n`);

@@ -1,3 +1,4 @@
+import { styleText } from 'node:util';
 import { InvalidArgumentError } from 'commander';
 import type { AnswerEvent } from '../core/events.ts';
 
@@ -16,7 +17,7 @@ export function printable(text: string): string {
   });
 }
 
-/** JSON escapes most controls, but not all. */
+/** `JSON.stringify` leaves DEL and the C1 controls as they are, and a terminal would obey them. */
 export function toJson(value: unknown, indent?: number): string {
   const escaped = (control: string): string => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return JSON.stringify(value, undefined, indent).replace(/[\x7f-\x9f]/g, escaped);
@@ -70,7 +71,7 @@ export class AnswerPrinter {
 }
 
 export function dim(text: string, stream: NodeJS.WriteStream): string {
-  return stream.hasColors?.() ? `\x1b[2m${text}\x1b[22m` : text;
+  return styleText('dim', text, { stream });
 }
 
 export async function write(text: string): Promise<void> {

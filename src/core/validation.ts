@@ -11,7 +11,8 @@ export const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL that 
 /** Not `z.custom`: a union takes a failed custom check to mean that the value was meant for that branch. */
 export function callback<T>(): z.ZodType<T, T> {
   return z.custom<T>().check(({ value: input, issues }) => {
-    if (typeof input !== 'function') issues.push({ code: 'invalid_type', expected: 'function', input });
+    if (typeof input !== 'function')
+      issues.push({ code: 'invalid_type', expected: 'function', input, message: 'must be a function' });
   });
 }
 

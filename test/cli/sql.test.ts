@@ -24,7 +24,7 @@ describe('tokenwire sql', () => {
   });
 
   test('gives a pipe none of the SQL that was refused', async () => {
-    const { url } = await startRelay({ script: 'DELETE FROM orders' });
+    const { url } = await startRelay({ script: 'DELETE FROM orders' }, { catalogs: [{ source: ':sample:' }] });
     expect(await tokenwire(['sql', '--url', url, 'orders'])).toEqual({
       code: 1,
       out: '',

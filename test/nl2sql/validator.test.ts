@@ -43,6 +43,7 @@ describe.each([undefined, 'sqlite', 'postgresql'])('in the dialect %s', (dialect
       'SELECT "pg_terminate_backend" /* */ (1)',
       "SELECT * FROM query_to_xml('delete from t', true, true, '')",
       "SELECT load_extension('x')",
+      "SELECT 1 -- \r'\n, load_extension('x') -- '",
       'SELECT * FROM t WHERE',
       'SELECT * FROM t WHERE id = $1',
       'SELECT id，name FROM t',

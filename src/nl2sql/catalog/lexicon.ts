@@ -7,11 +7,11 @@ export interface Label {
   tokenCount: number;
   singles: string[];
   pairs: string[];
-  /** What its run-together words seem to be made of. */
+  /** The stems inside its run-together words, such as `unit` and `price` in `unitprice`. */
   parts: string[];
 }
 
-/** Gives the labels of a database, table or column in the catalog. */
+/** Gives the labels of a database, table or column. */
 export type Lexicon = (item: Database | Table | Column) => Label[];
 
 const SHORTEST_PART = 3;
@@ -36,7 +36,7 @@ function textsOf(item: Database | Table | Column): string[] {
   return 'db' in item ? [item.db, item.comment] : [item.name, item.comment, ...item.aliases];
 }
 
-/** The catalog's own words serve as the dictionary. */
+/** Splits run-together words, with the schemas' own words as the dictionary. */
 function splitCompounds(tokens: readonly Token[]): Map<string, string[]> {
   const words = tokens.filter(({ kind, isStop }) => kind === 'word' && !isStop);
   const stems = new Set(words.map(({ stem }) => stem));

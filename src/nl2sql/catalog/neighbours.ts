@@ -1,8 +1,8 @@
 import { type Database, fullName } from './schema.ts';
 
 /**
- * For each table, the tables that a foreign key joins it to in either direction, all by position in the catalog.
- * A key to a table outside the catalog is ignored, since a catalog may be a selection.
+ * For each table, the tables that a foreign key joins it to in either direction, all by position in `databases`.
+ * A key to a table that is not listed is ignored, since a user may list only some of a database's tables.
  */
 export function neighboursOf(databases: readonly Database[]): number[][] {
   const neighbours: Set<number>[] = [];

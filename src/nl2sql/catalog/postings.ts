@@ -2,7 +2,7 @@ import type { Weights } from './weights.ts';
 
 /** An inverted index. Documents are numbered in the order in which they are added. */
 export class Postings {
-  /** Each list alternates between a document and the term's weight in it, to spare an object for each. */
+  /** Each list alternates between a document and the term's weight in it, which saves allocating an object for each pair. */
   readonly #lists = new Map<string, number[]>();
   #size = 0;
 

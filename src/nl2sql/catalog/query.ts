@@ -3,11 +3,11 @@ import type { SearchIndex } from './search-index.ts';
 import { isWord, termsOf } from './terms.ts';
 import { isHan, type Token, tokenize } from './tokens.ts';
 
-/** A question, read against one catalog. */
+/** A question, read against one index. */
 export interface Query {
   /** The question's own tokens, without what the glossary adds. */
   tokens: Token[];
-  /** The tokens that belong to a word or a name in the catalog. If there are none, no table is relevant. */
+  /** The tokens that belong to a word or a name in the index. If there are none, no table is relevant. */
   matched: Set<Token>;
   /** The keys of its terms, with those from the glossary. */
   keys: Set<string>;
@@ -15,7 +15,7 @@ export interface Query {
   namesakes: (readonly number[])[];
 }
 
-/** Values match nothing, so even a good question may have few of its words in the catalog. */
+/** The share of matched words at or below which a match is weak. Low, because a question's values match no schema. */
 const WEAK_SHARE = 0.15;
 
 export function readQuestion(question: string, index: SearchIndex, glossary: Phrases<Token[]>): Query {
@@ -36,7 +36,7 @@ export function readQuestion(question: string, index: SearchIndex, glossary: Phr
   };
 }
 
-/** 订单明细 no more names 订单 than `order_items` names `order`, but it has no joint to show that it is one name. */
+/** Drops a Chinese table name found inside a longer one, as 订单 in 订单明细. In `order_items`, the underscore prevents this. */
 function withoutFragments(names: PhraseMatch<number>[]): PhraseMatch<number>[] {
   const longest = new Map<Token, number>();
   for (const { tokens } of names)

@@ -25,7 +25,7 @@ export function rank(query: Query, index: SearchIndex, limit: number): Recommend
     .map((id) => ({ ...(index.tables[id] as TableName), score: scoreOf(id) }));
 }
 
-/** A table's own match, a share of its neighbours' for the joins, and its database's, since a query stays in one. */
+/** Adds a table's own score, part of its neighbours' (a query joins them) and its database's (a query stays in one). */
 function scoreTables({ keys, namesakes }: Query, index: SearchIndex): Float64Array {
   const own = index.tableTerms.score(keys);
   for (const ids of namesakes) for (const id of ids) own[id] = (own[id] as number) + NAMED_BONUS;
@@ -38,7 +38,7 @@ function scoreTables({ keys, namesakes }: Query, index: SearchIndex): Float64Arr
   return scores;
 }
 
-/** The sum of each table's best two neighbours: a link between two matches gains most, and a hub no more than that. */
+/** Sums each table's two best neighbours, so a table that links two matches gains, and many joins add nothing more. */
 function neighbourScores(own: Float64Array, neighbours: SearchIndex['neighbours']): Float64Array {
   const best = new Float64Array(own.length);
   const bestTwo = new Float64Array(own.length);

@@ -11,7 +11,7 @@ export interface TableName {
   table: string;
 }
 
-/** The id of a table or a database is its position in the catalog. */
+/** The id of a table or a database is its position among those given. */
 export interface SearchIndex {
   tables: TableName[];
   /** By table id. */

@@ -14,9 +14,9 @@ export interface Token {
 }
 
 const RUN = /(\p{sc=Han}+)|(\p{N}+)|(?:(?!\p{sc=Han})[\p{L}\p{M}])+/gu;
-// orderItems and HTTPServer have a hump; the plural in userIDs has none.
+// Where camel case splits: order|Items and HTTP|Server, but not before the plural in userIDs.
 const HUMP = /(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}(?!s(?!\p{Ll}))\p{Ll})/u;
-// No language has these, and normalising them takes quadratic time.
+// No language piles 30 accents on a letter, and normalising such a pile takes quadratic time.
 const PILED_ACCENTS = /\p{Grapheme_Extend}{30,}/gu;
 const HAN_PIECE = new RegExp(`${[...CHINESE_STOP_WORDS].sort((a, b) => b.length - a.length).join('|')}|.`, 'gu');
 /** A longer run of letters is left whole: stemming or splitting it would take more than linear time. */

@@ -9,7 +9,7 @@ export class SSEParser {
   onNodeStart?: ((node: string) => void) | null;
   onNodeComplete?: ((node: string) => void) | null;
   onDataChunk?: ((node: string, chunk: string, task: number) => void) | null;
-  /** For an `error` event, and with no node for input that cannot be read, after which nothing more is. */
+  /** For an `error` event. Also, with no node, for input that cannot be read; all later input is then ignored. */
   onError?: ((node: string, message: string) => void) | null;
   /** For the `end` event, which a server also sends after an error. */
   onEnd?: (() => void) | null;
@@ -21,7 +21,7 @@ export class SSEParser {
 
   /** Takes one line, with or without its ending, or any number of whole lines. */
   parseLine(text: string): void {
-    // A line that was copied from source code has a backslash and an n for each break. In a payload they are JSON.
+    // Text copied from source code spells its line breaks as `\n`. Those inside a JSON payload must stay escapes.
     const lines = text.startsWith('event:') && !text.includes('\n') ? unescapeBreaks(text) : text;
     this.feed(lines.endsWith('\n') ? lines : `${lines}\n`);
   }

@@ -1,7 +1,8 @@
 import pg from 'pg';
+import { asArray, asObject, asString, isObject, type JsonObject } from '../../core/json.ts';
 import { createPool } from '../../store/postgres-pool.ts';
 import type { DatabaseInput } from '../catalog/schema.ts';
-import type { LiveDatabase } from './source.ts';
+import { type Calls, type LiveDatabase, NOT_A_QUERY, NOT_ONE, type Verdict } from './engine.ts';
 
 /** The tables, views and columns that the role may read. A schema is named only where the search path does not find it. */
 const SCHEMA = `
@@ -41,7 +42,7 @@ const SCHEMA = `
   )) order by t.schema nulls first, t.name), '[]') as tables
   from named t left join keys using (oid)`;
 
-/** Only a volatile function can write. These few are volatile just because their result varies. */
+/** Which of the called functions are volatile, and so may write. `random` and its like are volatile but harmless. */
 const MAY_WRITE = `
   select proname from pg_proc f join pg_namespace n on n.oid = pronamespace
   where provolatile = 'v' and (
@@ -53,10 +54,10 @@ const MAY_WRITE = `
 /** These classes of error say that the server failed, and not that the query is wrong. */
 const SERVER_TROUBLE = /^(?:08|53|55|57|58|XX)/;
 
-export function openPostgresSource(url: string): LiveDatabase {
+export function openPostgres(url: string): LiveDatabase {
   const pool = createPool(url, { max: 4, query_timeout: 70_000 });
 
-  // Settings are local to a transaction, which a connection pooler passes on.
+  // The settings are made in each transaction, because a pooler such as PgBouncer does not keep a session's.
   const readOnly = async <T>(timeout: string, work: (client: pg.PoolClient) => Promise<T>): Promise<T> => {
     const client = await pool.connect();
     let isReusable = false;
@@ -72,7 +73,7 @@ export function openPostgresSource(url: string): LiveDatabase {
   };
 
   return {
-    dialect: 'postgresql',
+    sqlDialect: 'postgresql',
     readSchema: () => readOnly('60s', async (client) => (await client.query(SCHEMA)).rows[0] as DatabaseInput),
     check: (sql, { functions, fields }) =>
       readOnly('5s', async (client) => {
@@ -96,4 +97,35 @@ export function openPostgresSource(url: string): LiveDatabase {
       }),
     close: () => pool.end(),
   };
+}
+
+/** Judges a text by PostgreSQL's grammar, with no database. */
+export async function parsePostgres(sql: string): Promise<Verdict> {
+  const { parse } = await import('libpg-query');
+  let statements: JsonObject[];
+  try {
+    statements = ((await parse(sql)).stmts ?? []).map(({ stmt }) => asObject(stmt));
+  } catch (error) {
+    return { problem: (error as Error).message, isSyntax: true };
+  }
+  if (statements.length > 1) return { problem: NOT_ONE };
+  if (statements[0]?.SelectStmt === undefined) return { problem: NOT_A_QUERY };
+
+  const calls: Calls = { functions: [], fields: [] };
+  // A loop, because a long chain of operators nests deeper than the stack allows.
+  for (const pending: unknown[] = statements; pending.length > 0; ) {
+    for (const [kind, value] of Object.entries(pending.pop() as object)) {
+      if (/^(?:(?!Select)\w+Stmt|intoClause|lockingClause)$/.test(kind)) return { problem: NOT_A_QUERY };
+      if (kind === 'ParamRef') return { problem: 'it has a placeholder where a value belongs' };
+      if (kind === 'funcname') calls.functions.push(namesIn(value).slice(-2).join('.'));
+      if (kind === 'fields' || kind === 'indirection')
+        calls.fields.push(...namesIn(value).slice(kind === 'fields' ? 1 : 0));
+      if (isObject(value) || Array.isArray(value)) pending.push(value);
+    }
+  }
+  return calls;
+}
+
+function namesIn(list: unknown): string[] {
+  return asArray(list).map((item) => asString(asObject(asObject(item).String).sval));
 }

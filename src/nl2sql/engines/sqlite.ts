@@ -1,10 +1,10 @@
-import { DatabaseSync } from 'node:sqlite';
+import { constants, DatabaseSync } from 'node:sqlite';
 import type { DatabaseInput } from '../catalog/schema.ts';
-import type { LiveDatabase } from './source.ts';
+import { type LiveDatabase, NOT_A_QUERY, NOT_ONE, type Verdict } from './engine.ts';
 
 type TableInput = DatabaseInput['tables'][number];
 
-/** The driver blocks the process while it waits for a writer. */
+/** Short, because node:sqlite blocks the whole process while it waits for another's write lock. */
 const BUSY_TIMEOUT_MS = 250;
 
 const TABLES = `
@@ -21,31 +21,78 @@ const FOREIGN_KEYS = `
 const COMMENTED_LINE = /^((?:'[^']*'|[^'])*?)(?:--(.*)|\/\*(.*?)\*\/)/;
 const FIRST_NAME = /^\s*(?:"([^"]+)"|`([^`]+)`|\[([^\]]+)\]|(\S+))/;
 
-export function openSqliteSource(name: string, path: string): LiveDatabase {
-  return sqliteSource(name, new DatabaseSync(path, { readOnly: true, timeout: BUSY_TIMEOUT_MS }));
+/** A SELECT can call these, and they write: the first rebuilds a full-text index, and the second runs ANALYZE. */
+const WRITING_FUNCTION = 'optimize';
+const WRITING_TABLE = 'pragma_optimize';
+/** Strings and comments, and the names in quotes. */
+const QUOTED_OR_COMMENT = /'[^']*'|--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)|"([^"]*)"|`([^`]*)`|\[([^\]]*)\]/g;
+const COMMENT = /--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)/g;
+/** A name before a bracket, except in `WITH name(columns) AS (`. */
+const CALL = /\b(\w+)\s*\((?![^()]*\)\s*as\s*\()/gi;
+
+/** Judges a text by SQLite's grammar, with no database. */
+export function parseSqlite(sql: string): Verdict {
+  using empty = new DatabaseSync(':memory:');
+  try {
+    // The grammar allows a view nothing but a SELECT, and its names are not looked up until it is used.
+    const view = `create temp view query as ${sql}`;
+    // node:sqlite prepares the first statement and silently ignores the rest.
+    const rest = view.slice(empty.prepare(view).sourceSQL.length);
+    if (/[^ \t\n\f\r;]/.test(rest.replace(COMMENT, ''))) return { problem: NOT_ONE };
+  } catch (error) {
+    const { message } = error as Error;
+    if (/^near "(?:insert|update|delete|replace|create|alter|drop|pragma|attach|vacuum|into)"/i.test(message)) {
+      return { problem: NOT_A_QUERY };
+    }
+    return { problem: message.replace('in views', 'here'), isSyntax: true };
+  }
+  const bare = sql.replace(QUOTED_OR_COMMENT, (_, a, b, c) => ` ${(a ?? b ?? c ?? '').replace(/\W/g, '_')} `);
+  return { functions: [...bare.matchAll(CALL)].map(([, name]) => name as string), fields: [] };
 }
 
-export function sqliteSource(name: string, connection: DatabaseSync): LiveDatabase {
+export function openSqliteFile(name: string, path: string): LiveDatabase {
+  return liveDatabase(name, new DatabaseSync(path, { readOnly: true, timeout: BUSY_TIMEOUT_MS }));
+}
+
+/** A database in memory, made by a script of our own. */
+export function openSqliteScript(name: string, script: string): LiveDatabase {
+  const connection = new DatabaseSync(':memory:');
+  connection.exec(`${script}; pragma query_only = on`);
+  return liveDatabase(name, connection);
+}
+
+function liveDatabase(name: string, connection: DatabaseSync): LiveDatabase {
   return {
-    dialect: 'sqlite',
+    sqlDialect: 'sqlite',
     readSchema: async () => ({ db: name, tables: readTables(connection) }),
-    async check(sql: string): Promise<string | undefined> {
-      try {
-        // The validator has made sure that it is one query. Preparing it looks up its names.
-        connection.prepare(sql);
-        return undefined;
-      } catch (error) {
-        if (!isSqlMistake(error)) throw error;
-        return (error as Error).message;
-      }
-    },
+    // The grammar comes first, because merely preparing a PRAGMA can change the connection.
+    check: async (sql) => parseSqlite(sql).problem ?? problemPreparing(connection, sql),
     rows: async (sql) =>
       connection.prepare(sql, { returnArrays: true, readBigInts: true }).all() as unknown as unknown[][],
     close: async () => connection.close(),
   };
 }
 
-/** As opposed to trouble with the file, such as a lock. The code is SQLITE_ERROR. */
+/** Preparing a query looks up its names, and tells the authorizer all that it reads and calls, through views too. */
+function problemPreparing(connection: DatabaseSync, query: string): string | undefined {
+  let writes = false;
+  connection.setAuthorizer((action, table, name) => {
+    writes ||= action === constants.SQLITE_FUNCTION && name === WRITING_FUNCTION;
+    writes ||= action === constants.SQLITE_READ && table?.toLowerCase() === WRITING_TABLE;
+    return constants.SQLITE_OK;
+  });
+  try {
+    connection.prepare(query);
+    return writes ? NOT_A_QUERY : undefined;
+  } catch (error) {
+    if (!isSqlMistake(error)) throw error;
+    return (error as Error).message;
+  } finally {
+    connection.setAuthorizer(null);
+  }
+}
+
+/** Whether the code is SQLITE_ERROR, which blames the SQL. Other codes mean trouble with the file, such as a lock. */
 function isSqlMistake(error: unknown): boolean {
   return (error as { errcode?: number }).errcode === 1;
 }
@@ -83,8 +130,8 @@ function readTables(connection: DatabaseSync): TableInput[] {
 }
 
 /**
- * SQLite has no comments but those that it keeps in a table's definition. One describes the last column on its line, or
- * with none there the next column. The table's own is under the empty name.
+ * Reads the SQL comments in a table's definition, by column name: SQLite has no COMMENT ON. A comment describes the
+ * last column on its line, or else the next column. The table's own comment is under the empty name.
  */
 function commentsIn(definition: string): Map<string, string> {
   const comments = new Map<string, string>();

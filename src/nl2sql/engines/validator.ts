@@ -1,23 +1,7 @@
-import { asArray, asObject, asString, isObject, type JsonObject } from '../../core/json.ts';
-import { withoutQuoted } from './sql-text.ts';
-
-export const SQL_DIALECTS = ['sqlite', 'postgresql'] as const;
-export type SqlDialect = (typeof SQL_DIALECTS)[number];
+import type { SqlDialect, Verdict } from './engine.ts';
+import { withoutQuoted } from './quoting.ts';
 
 export const MAX_SQL_LENGTH = 100_000;
-
-/** What a query calls, as far as its dialect's parser tells. */
-export interface Calls {
-  /** With their schema, where one is written. */
-  functions: string[];
-  /** The last names of `a.b`, which PostgreSQL takes for `b(a)` if there is no such column. */
-  fields: string[];
-}
-
-export type Verdict = { problem: string; isSyntax?: true } | ({ problem?: undefined } & Calls);
-
-export const NOT_A_QUERY = 'it is not a read-only query';
-const NOT_ONE = 'it is more than one statement';
 
 // Functions that write, lock, signal or read the server's files, although a SELECT calls them.
 const EFFECTFUL_IN_POSTGRES =
@@ -25,14 +9,14 @@ const EFFECTFUL_IN_POSTGRES =
 const EFFECTFUL_ELSEWHERE =
   /^(?:load_extension|load_file|readfile|writefile|fts3_tokenizer|sleep|benchmark|get_lock)$/i;
 
-/** Checks that the text is one read-only query, with the database's own parser. With no dialect, either may accept it. */
-export async function validateSql(sql: string, dialect?: SqlDialect): Promise<Verdict> {
+/** Checks that the text is one read-only query, by the database's own parser. With no SQL dialect, by either's. */
+export async function validateSql(sql: string, sqlDialect?: SqlDialect): Promise<Verdict> {
   if (sql.length > MAX_SQL_LENGTH) return { problem: `it is longer than the limit of ${MAX_SQL_LENGTH} characters` };
-  // Both parsers stop at one, and would pass whatever follows it.
+  // Both parsers stop reading at a NUL, so whatever follows it would go unchecked.
   if (sql.includes('\0')) return { problem: 'it holds a NUL character' };
-  // Both take these for letters of a name.
+  // Both parsers take a full-width comma or bracket for a letter, so `id，name` would pass as one name.
   if (/，|\s（/.test(withoutQuoted(sql))) return { problem: 'it has a full-width comma or bracket outside quotes' };
-  const verdict = await (dialect === 'sqlite' ? bySqlite(sql) : dialect ? byPostgres(sql) : byEither(sql));
+  const verdict = await (sqlDialect === 'sqlite' ? bySqlite(sql) : sqlDialect ? byPostgres(sql) : byEither(sql));
   if (verdict.problem !== undefined) return verdict;
   const called = verdict.functions.map((name) => name.slice(name.lastIndexOf('.') + 1));
   const effectful =
@@ -51,60 +35,6 @@ async function byEither(sql: string): Promise<Verdict> {
   return 'isSyntax' in verdict ? bySqlite(sql) : verdict;
 }
 
-async function byPostgres(sql: string): Promise<Verdict> {
-  const { parse } = await import('libpg-query');
-  let statements: JsonObject[];
-  try {
-    statements = ((await parse(sql)).stmts ?? []).map(({ stmt }) => asObject(stmt));
-  } catch (error) {
-    return { problem: (error as Error).message, isSyntax: true };
-  }
-  if (statements.length > 1) return { problem: NOT_ONE };
-  if (statements[0]?.SelectStmt === undefined) return { problem: NOT_A_QUERY };
-
-  const calls: Calls = { functions: [], fields: [] };
-  // A loop, because a long chain of operators nests deeper than the stack allows.
-  for (const pending: unknown[] = statements; pending.length > 0; ) {
-    for (const [kind, value] of Object.entries(pending.pop() as object)) {
-      if (/^(?:(?!Select)\w+Stmt|intoClause|lockingClause)$/.test(kind)) return { problem: NOT_A_QUERY };
-      if (kind === 'ParamRef') return { problem: 'it has a placeholder where a value belongs' };
-      if (kind === 'funcname') calls.functions.push(namesIn(value).slice(-2).join('.'));
-      if (kind === 'fields' || kind === 'indirection')
-        calls.fields.push(...namesIn(value).slice(kind === 'fields' ? 1 : 0));
-      if (isObject(value) || Array.isArray(value)) pending.push(value);
-    }
-  }
-  return calls;
-}
-
-function namesIn(list: unknown): string[] {
-  return asArray(list).map((item) => asString(asObject(asObject(item).String).sval));
-}
-
-/** Strings and comments, and the names in quotes. */
-const SQLITE_NOISE = /'[^']*'|--.*|\/\*[\s\S]*?(?:\*\/|$)|"([^"]*)"|`([^`]*)`|\[([^\]]*)\]/g;
-
-const SQLITE_COMMENT = /--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)/g;
-
-/** Not a name that WITH gives columns. */
-const CALL = /\b(\w+)\s*\((?![^()]*\)\s*as\s*\()/gi;
-
-async function bySqlite(sql: string): Promise<Verdict> {
-  const { DatabaseSync } = await import('node:sqlite');
-  using empty = new DatabaseSync(':memory:');
-  try {
-    // The grammar allows a view nothing but a SELECT, and its names are not looked up until it is used.
-    const view = `create temp view query as ${sql}`;
-    // The driver prepares the first statement, and ignores the rest without a word.
-    const rest = view.slice(empty.prepare(view).sourceSQL.length);
-    if (/[^\s;]/.test(rest.replace(SQLITE_COMMENT, ''))) return { problem: NOT_ONE };
-  } catch (error) {
-    const { message } = error as Error;
-    if (/^near "(?:insert|update|delete|replace|create|alter|drop|pragma|attach|vacuum|into)"/i.test(message)) {
-      return { problem: NOT_A_QUERY };
-    }
-    return { problem: message.replace('in views', 'here'), isSyntax: true };
-  }
-  const bare = sql.replace(SQLITE_NOISE, (_, a, b, c) => ` ${(a ?? b ?? c ?? '').replace(/\W/g, '_')} `);
-  return { functions: [...bare.matchAll(CALL)].map(([, name]) => name as string), fields: [] };
-}
+// An engine is loaded on first use, with its driver.
+const byPostgres = async (sql: string): Promise<Verdict> => (await import('./postgres.ts')).parsePostgres(sql);
+const bySqlite = async (sql: string): Promise<Verdict> => (await import('./sqlite.ts')).parseSqlite(sql);

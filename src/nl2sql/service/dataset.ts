@@ -1,22 +1,20 @@
-import { type Catalog, createCatalog, type Recommendation } from '../catalog/catalog.ts';
 import { neighboursOf } from '../catalog/neighbours.ts';
 import { Phrases } from '../catalog/phrases.ts';
 import { fullName, type Table } from '../catalog/schema.ts';
+import { createTableSearch, type Recommendation, type TableSearch } from '../catalog/table-search.ts';
 import { tokenize } from '../catalog/tokens.ts';
-import type { OpenSource } from '../engines/open.ts';
-import type { LiveDatabase } from '../engines/source.ts';
-import type { SqlDialect } from '../engines/validator.ts';
-import type { CatalogSettings } from './settings.ts';
+import type { LiveDatabase, SqlDialect } from '../engines/engine.ts';
+import type { OpenCatalog } from './open-catalog.ts';
 
-export type DatasetPart = OpenSource & Pick<CatalogSettings, 'dialect' | 'glossary' | 'sampleRows'>;
-
+/** One database of a dataset. */
 export interface Origin {
   db: string;
-  dialect: SqlDialect | undefined;
+  sqlDialect: SqlDialect | undefined;
   live: LiveDatabase | undefined;
   sampleRows: number;
 }
 
+/** One table of a dataset. */
 export interface Entry {
   origin: Origin;
   table: Table;
@@ -24,37 +22,40 @@ export interface Entry {
   joined: Entry[];
 }
 
-/** All that one scope may be asked about. A pipeline is given one, and so cannot reach another scope's tables. */
+/** The catalogs of one scope, searched as one. A pipeline has only its own, so it cannot reach another scope's tables. */
 export class Dataset {
-  readonly catalog: Catalog;
+  readonly search: TableSearch;
   readonly entries: Entry[];
   readonly origins: Origin[];
   readonly #glossary = new Phrases<string>('stem');
   readonly #byName = new Map<string, Entry>();
 
-  constructor(parts: DatasetPart[]) {
+  constructor(catalogs: OpenCatalog[]) {
     const glossary = new Map<string, string[]>();
-    for (const [phrase, meanings] of parts.flatMap((part) => Object.entries(part.glossary))) {
+    for (const [phrase, meanings] of catalogs.flatMap((catalog) => Object.entries(catalog.glossary))) {
       glossary.set(phrase, (glossary.get(phrase) ?? []).concat(meanings));
     }
     for (const [phrase, meanings] of glossary) this.#glossary.add(phrase, `${phrase}: ${meanings.join(', ')}`);
-    const label = parts.map((part) => part.label).join(' or ');
+    const label = catalogs.map((catalog) => catalog.label).join(' or ');
     try {
+      // A file that holds no list is passed on as it is, so that the error says so.
       const databases =
-        parts.length === 1 ? (parts[0] as DatasetPart).databases : parts.flatMap((part) => part.databases);
-      this.catalog = createCatalog(databases, { glossary: Object.fromEntries(glossary) });
+        catalogs.length === 1
+          ? (catalogs[0] as OpenCatalog).databases
+          : catalogs.flatMap((catalog) => catalog.databases);
+      this.search = createTableSearch(databases, { glossary: Object.fromEntries(glossary) });
     } catch (cause) {
       throw new Error(`Cannot use ${label}. ${(cause as Error).message}`, { cause });
     }
 
-    this.origins = parts.flatMap(({ databases, live, dialect, sampleRows }) =>
-      databases.map(({ db }): Origin => ({ db, live, sampleRows, dialect: live?.dialect ?? dialect })),
+    this.origins = catalogs.flatMap(({ databases, live, dialect, sampleRows }) =>
+      databases.map(({ db }): Origin => ({ db, live, sampleRows, sqlDialect: live?.sqlDialect ?? dialect })),
     );
-    this.entries = this.catalog.databases.flatMap(({ tables }, index) =>
+    this.entries = this.search.databases.flatMap(({ tables }, index) =>
       tables.map((table) => ({ table, origin: this.origins[index] as Origin, joined: [] })),
     );
     if (this.entries.length === 0) throw new Error(`Cannot use ${label}: it has no table that can be read.`);
-    const neighbours = neighboursOf(this.catalog.databases);
+    const neighbours = neighboursOf(this.search.databases);
     for (const [id, entry] of this.entries.entries()) {
       this.#byName.set(keyOf(nameOf(entry)), entry);
       entry.joined = (neighbours[id] as number[]).map((other) => this.entries[other] as Entry);

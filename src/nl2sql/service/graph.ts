@@ -1,15 +1,15 @@
 import type { PipelineNode } from './node.ts';
 
-export interface Step {
+export interface OrderedNode {
   name: string;
-  /** With those that named it in `before`. */
+  /** Its `dependsOn`, and the nodes that name it in their `before`. */
   dependencies: string[];
 }
 
 type Declared = Pick<PipelineNode, 'name' | 'dependsOn' | 'before'>;
 
 /** Puts each node after its dependencies, and otherwise keeps their order. Throws if that cannot be done. */
-export function orderNodes(nodes: readonly Declared[]): Step[] {
+export function orderNodes(nodes: readonly Declared[]): OrderedNode[] {
   const dependencies = new Map<string, string[]>();
   for (const { name, dependsOn = [] } of nodes) {
     if (dependencies.has(name)) throw new Error(`The pipeline has two nodes named "${name}"`);
@@ -21,16 +21,16 @@ export function orderNodes(nodes: readonly Declared[]): Step[] {
     for (const later of before) dependencies.get(later)?.push(name);
   }
 
-  const steps = new Map<string, Step>();
+  const ordered = new Map<string, OrderedNode>();
   const visit = (name: string, path: string[]): void => {
-    if (steps.has(name)) return;
+    if (ordered.has(name)) return;
     if (path.includes(name)) {
       throw new Error(`The pipeline has a cycle: ${[...path.slice(path.indexOf(name)), name].join(' needs ')}`);
     }
     const own = dependencies.get(name) ?? [];
     for (const dependency of own) visit(dependency, [...path, name]);
-    steps.set(name, { name, dependencies: own });
+    ordered.set(name, { name, dependencies: own });
   };
   for (const { name } of nodes) visit(name, []);
-  return [...steps.values()];
+  return [...ordered.values()];
 }

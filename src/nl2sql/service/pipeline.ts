@@ -3,8 +3,8 @@ import { type Failure, StreamError } from '../../core/stream-error.ts';
 import { NO_TASK } from '../../decode/dialects/nl2sql.ts';
 import type { Emit, Producer, ProducerInput } from '../../providers/producer.ts';
 import type { Observer } from '../../runs/types.ts';
-import { DatabaseTrouble } from '../engines/source.ts';
-import { orderNodes, type Step } from './graph.ts';
+import { DatabaseTrouble } from '../engines/engine.ts';
+import { type OrderedNode, orderNodes } from './graph.ts';
 import { callModel, ModelFailure } from './model-call.ts';
 import { type NodeContext, NodeFailure, type PipelineNode, type Question } from './node.ts';
 
@@ -13,13 +13,13 @@ export const NOTE = 'note';
 
 /** Runs nodes one at a time, each after its dependencies, as the producer of a run. */
 export class Pipeline {
-  readonly #steps: (Step & { node: PipelineNode })[];
+  readonly #nodes: (OrderedNode & { node: PipelineNode })[];
   readonly #model: Producer;
   readonly #observer: Observer;
 
   constructor(nodes: readonly PipelineNode[], model: Producer, observer: Observer) {
     const byName = new Map(nodes.map((node) => [node.name, node]));
-    this.#steps = orderNodes(nodes).map((step) => ({ ...step, node: byName.get(step.name) as PipelineNode }));
+    this.#nodes = orderNodes(nodes).map((ordered) => ({ ...ordered, node: byName.get(ordered.name) as PipelineNode }));
     this.#model = model;
     this.#observer = observer;
   }
@@ -37,7 +37,7 @@ export class Pipeline {
       return reply.text;
     };
 
-    for (const { name, node, dependencies } of this.#steps) {
+    for (const { name, node, dependencies } of this.#nodes) {
       const where = { node: name, task: NO_TASK };
       const context: NodeContext = {
         ...question,

@@ -1,26 +1,28 @@
 import type { Message } from '../../core/messages.ts';
-import type { SqlDialect } from '../engines/validator.ts';
+import type { SqlDialect } from '../engines/engine.ts';
 import type { Dataset } from './dataset.ts';
 import { clip } from './node.ts';
 
-const DIALECT_NAMES: Record<SqlDialect, string> = { sqlite: 'SQLite', postgresql: 'PostgreSQL' };
+const SQL_DIALECT_NAMES: Record<SqlDialect, string> = { sqlite: 'SQLite', postgresql: 'PostgreSQL' };
 const EXAMPLE_TABLES = 40;
 
 export interface SqlPromptParts {
   question: string;
   schema: string;
   /** Of each database in the schema. */
-  dialects: [db: string, dialect: SqlDialect | undefined][];
+  sqlDialects: [db: string, sqlDialect: SqlDialect | undefined][];
   /** The glossary's lines, and what users' nodes have returned. */
   notes: string[];
 }
 
-export function sqlPrompt({ question, schema, dialects, notes }: SqlPromptParts): Message[] {
-  const named = dialects.map(([db, dialect]) => [db, dialect ? DIALECT_NAMES[dialect] : 'standard SQL'] as const);
+export function sqlPrompt({ question, schema, sqlDialects, notes }: SqlPromptParts): Message[] {
+  const named = sqlDialects.map(
+    ([db, sqlDialect]) => [db, sqlDialect ? SQL_DIALECT_NAMES[sqlDialect] : 'standard SQL'] as const,
+  );
   const isMixed = new Set(named.map(([, name]) => name)).size > 1;
-  const dialect = isMixed ? named.map(([db, name]) => `${name} for ${db}`).join(', ') : named[0]?.[1];
+  const sqlDialect = isMixed ? named.map(([db, name]) => `${name} for ${db}`).join(', ') : named[0]?.[1];
   const instructions = [
-    `Answer the user's question with one read-only SELECT statement. Write ${dialect}.`,
+    `Answer the user's question with one read-only SELECT statement. Write ${sqlDialect}.`,
     'Use only the tables and columns below, all from one database. Write their names exactly as they are written ' +
       "there, without the database's name, and put strings in single quotes.",
     'Reply with the statement in one ```sql block, and nothing else. If these tables cannot answer the question, or ' +

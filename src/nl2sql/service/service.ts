@@ -1,10 +1,10 @@
 import type { Producer } from '../../providers/producer.ts';
 import type { Observer } from '../../runs/types.ts';
-import { openSource } from '../engines/open.ts';
-import { Dataset, type DatasetPart } from './dataset.ts';
+import { Dataset } from './dataset.ts';
 import { describeNode } from './nodes/describe.ts';
 import { generateNode } from './nodes/generate.ts';
 import { recommendNode } from './nodes/recommend.ts';
+import { type OpenCatalog, openCatalog } from './open-catalog.ts';
 import { Pipeline } from './pipeline.ts';
 import type { CatalogSettings, PipelineSettings } from './settings.ts';
 
@@ -14,30 +14,22 @@ export interface Nl2sqlService {
   close(): Promise<void>;
 }
 
-const SAMPLE: Omit<CatalogSettings, 'source'> & { source?: undefined } = { glossary: {}, sampleRows: 0 };
-
-/** Reads the catalogs, and builds a pipeline for each scope. */
+/** Reads the catalogs, and builds a pipeline for each scope. With no catalogs there are no pipelines. */
 export async function openNl2sql(
   catalogs: CatalogSettings[],
   settings: PipelineSettings,
   model: Producer,
   observer: Observer,
 ): Promise<Nl2sqlService> {
-  const parts = new Map<string | undefined, DatasetPart[]>();
+  const opened: OpenCatalog[] = [];
   const close = async (): Promise<void> => {
-    await Promise.all([...parts.values()].flat().map(({ live }) => live?.close()));
+    await Promise.all(opened.map(({ live }) => live?.close()));
   };
   try {
-    for (const catalog of catalogs.length > 0 ? catalogs : [SAMPLE]) {
-      const scope = scopeOf(catalog);
-      const opened = await openSource(catalog.source);
-      if (opened.live)
-        opened.databases = opened.databases.map((database) => ({ ...database, db: catalog.db ?? database.db }));
-      parts.set(scope, [...(parts.get(scope) ?? []), { ...catalog, ...opened }]);
-    }
-    const pipelines = new Map(
-      [...parts].map(([scope, own]) => [scope, pipelineOf(new Dataset(own), settings, model, observer)]),
-    );
+    for (const catalog of catalogs) opened.push(await openCatalog(catalog));
+    const pipelines = new Map<string | undefined, Pipeline>();
+    for (const [scope, own] of Map.groupBy(opened, scopeOf))
+      pipelines.set(scope, pipelineOf(new Dataset(own), settings, model, observer));
     return { pipelines, close };
   } catch (error) {
     await close();

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { callback, count } from '../../core/validation.ts';
 import { type DatabaseInput, glossary } from '../catalog/schema.ts';
-import { SQL_DIALECTS } from '../engines/validator.ts';
+import { SQL_DIALECTS } from '../engines/engine.ts';
 import type { PipelineNode } from './node.ts';
 
-/** A branch's code is often written as a number. */
+/** A `bbk` or a `domain`. A `bbk` is a bank branch's code, and is often written as a number. */
 export const scopePart = z
   .union([z.string(), z.int()], 'must be a string')
   .transform(String)
@@ -12,9 +12,9 @@ export const scopePart = z
 
 export const catalogSettings = z
   .strictObject({
-    /** A `.json` file of schemas, a SQLite file, a `postgres://` URL, or the schemas themselves. */
+    /** A `.json` file of schemas, a SQLite file, a `postgres://` URL, `:sample:` for the sample shop, or the schemas themselves. */
     source: z.union(
-      [z.string().min(1), z.custom<DatabaseInput[]>(Array.isArray)],
+      [z.string().min(1), z.array(z.custom<DatabaseInput>())],
       'must be a path, a postgres:// URL or a list of databases',
     ),
     /** Another name for a live database than its own. */

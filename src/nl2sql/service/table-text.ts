@@ -1,5 +1,5 @@
 import type { Column } from '../catalog/schema.ts';
-import { sqlName, sqlTableName } from '../engines/source.ts';
+import { sqlName, sqlTableName } from '../engines/quoting.ts';
 import type { Dataset, Entry } from './dataset.ts';
 import { clip } from './node.ts';
 
@@ -9,10 +9,10 @@ const MAX_VALUE_LENGTH = 60;
 /** A table as a model reads it best: its definition, with comments. */
 export function tableText(dataset: Dataset, entry: Entry, columns: readonly Column[] = entry.table.columns): string {
   const { table, origin } = entry;
-  const keys = table.columns.filter(({ primaryKey }) => primaryKey).map(({ name }) => sqlName(name, origin.dialect));
+  const keys = table.columns.filter(({ primaryKey }) => primaryKey).map(({ name }) => sqlName(name, origin.sqlDialect));
   const omitted = table.columns.length - columns.length;
   return [
-    `CREATE TABLE ${sqlTableName(table, origin.dialect)} (${commentOf(table)}`,
+    `CREATE TABLE ${sqlTableName(table, origin.sqlDialect)} (${commentOf(table)}`,
     ...columns.map((column) => columnText(dataset, entry, column)),
     ...(keys.length > 0 ? [`  PRIMARY KEY (${keys.join(', ')})`] : []),
     ...(omitted > 0 ? [`  -- ${omitted} more columns are not shown`] : []),
@@ -20,16 +20,16 @@ export function tableText(dataset: Dataset, entry: Entry, columns: readonly Colu
   ].join('\n');
 }
 
-export function columnText(dataset: Dataset, { table, origin: { db, dialect } }: Entry, column: Column): string {
+export function columnText(dataset: Dataset, { table, origin: { db, sqlDialect } }: Entry, column: Column): string {
   const references = table.foreignKeys
     .filter((key) => key.column === column.name)
     .flatMap(({ refTable, refColumn }) => {
       const target = dataset.find({ db, table: refTable })?.table;
       if (target === undefined) return [];
-      return ` REFERENCES ${sqlTableName(target, dialect)}${refColumn && ` (${sqlName(refColumn, dialect)})`}`;
+      return ` REFERENCES ${sqlTableName(target, sqlDialect)}${refColumn && ` (${sqlName(refColumn, sqlDialect)})`}`;
     });
   const type = column.type && ` ${clip(column.type, MAX_COMMENT_LENGTH)}`;
-  return `  ${sqlName(column.name, dialect)}${type}${references.join('')},${commentOf(column)}`;
+  return `  ${sqlName(column.name, sqlDialect)}${type}${references.join('')},${commentOf(column)}`;
 }
 
 export function rowText(row: unknown[]): string {

@@ -1,7 +1,8 @@
-import { createCatalog, type Recommendation } from '../../catalog/catalog.ts';
 import type { Column } from '../../catalog/schema.ts';
+import { createTableSearch, type Recommendation } from '../../catalog/table-search.ts';
 import { NL2SQLNode } from '../../client/events.ts';
-import { DatabaseTrouble, sqlName, sqlTableName } from '../../engines/source.ts';
+import { DatabaseTrouble } from '../../engines/engine.ts';
+import { sqlName, sqlTableName } from '../../engines/quoting.ts';
 import type { Dataset, Entry, Origin } from '../dataset.ts';
 import { type NodeContext, NodeFailure, type PipelineNode } from '../node.ts';
 import type { PipelineSettings } from '../settings.ts';
@@ -14,7 +15,7 @@ export interface DatasetInfo {
   databases: string[];
 }
 
-/** A chosen table is dropped only if even this much cannot be spared for it. */
+/** In characters. A chosen table is left out of the prompt only if the budget cannot give it this many. */
 const MIN_SHARE = 250;
 const MAX_MATCHED_COLUMNS = 200;
 
@@ -82,7 +83,9 @@ function likeliestColumns(dataset: Dataset, entry: Entry, budget: number, questi
   const byName = new Map(columns.map((column) => [column.name, column]));
   // Each column is searched for as if it were a table.
   const tables = [...byName.values()].map(({ name, comment, aliases }) => ({ name, comment, aliases, columns: [] }));
-  const matched = createCatalog([{ db: entry.origin.db, tables }]).recommend(question, { limit: MAX_MATCHED_COLUMNS });
+  const matched = createTableSearch([{ db: entry.origin.db, tables }]).recommend(question, {
+    limit: MAX_MATCHED_COLUMNS,
+  });
   const names = [...matched.map(({ table }) => table), ...foreignKeys.map(({ column }) => column)];
   const ranked = [
     ...columns.filter(({ primaryKey }) => primaryKey),
@@ -109,8 +112,8 @@ function joinedTo(chosen: Entry[], total: number): Entry[] {
 
 async function sampleOf({ table, origin: { live, sampleRows } }: Entry, columns: Column[]): Promise<unknown[][]> {
   if (live === undefined || sampleRows === 0 || table.isView) return [];
-  const names = columns.map(({ name }) => sqlName(name, live.dialect)).join(', ');
+  const names = columns.map(({ name }) => sqlName(name, live.sqlDialect)).join(', ');
   return live
-    .rows(`select ${names} from ${sqlTableName(table, live.dialect)} limit ${sampleRows}`)
+    .rows(`select ${names} from ${sqlTableName(table, live.sqlDialect)} limit ${sampleRows}`)
     .catch(DatabaseTrouble.throw);
 }

@@ -1,6 +1,6 @@
 import type { Message } from '../../../core/messages.ts';
 import { NL2SQLNode } from '../../client/events.ts';
-import { DatabaseTrouble } from '../../engines/source.ts';
+import { DatabaseTrouble } from '../../engines/engine.ts';
 import { MAX_SQL_LENGTH, validateSql } from '../../engines/validator.ts';
 import type { Dataset, Origin } from '../dataset.ts';
 import { clip, inLanguageOf, MAX_QUOTE_LENGTH, type NodeContext, NodeFailure, type PipelineNode } from '../node.ts';
@@ -24,9 +24,9 @@ export function generateNode(dataset: Dataset): PipelineNode {
         ...dataset.meaningsIn(question),
         ...Object.values(results).filter((result) => typeof result === 'string'),
       ];
-      const dialects = origins.map(({ db, dialect }): [string, Origin['dialect']] => [db, dialect]);
+      const sqlDialects = origins.map(({ db, sqlDialect }): [string, Origin['sqlDialect']] => [db, sqlDialect]);
 
-      const sql = await streamSql(context, sqlPrompt({ question, schema, dialects, notes }));
+      const sql = await streamSql(context, sqlPrompt({ question, schema, sqlDialects, notes }));
       const problem = await findProblem(sql, origins, dataset);
       if (problem === undefined) return sql;
       throw new NodeFailure(
@@ -45,7 +45,7 @@ async function streamSql({ question, ask, write }: NodeContext, prompt: Message[
   const reply = await ask(prompt, (piece) => send(streamed.add(piece)));
   await send(streamed.end());
   const found = streamed.sql === '' ? extractLate(streamed.head) : streamed;
-  // A model may give its reason in a comment.
+  // A model that declines may write only a SQL comment that says why.
   if (found === undefined || found.sql.replace(/--.*/g, '').trim() === '') {
     const said = clip(found?.sql ?? reply, MAX_QUOTE_LENGTH);
     throw new NodeFailure(
@@ -68,11 +68,11 @@ async function findProblem(sql: string, shown: Origin[], { entries }: Dataset): 
   const words = new Set(wordsOf(sql));
   const countOf = (db: Origin): number =>
     entries.filter(({ origin, table }) => origin === db && wordsOf(table.name).every((word) => words.has(word))).length;
-  // Where it names none, only a live database can tell.
+  // If the query names no known table, live databases go first: only they can refuse an unknown name.
   const scores = shown.map((origin) => (shown.length > 1 && countOf(origin)) || (origin.live ? 0.5 : 0));
   let first: string | undefined;
-  for (const { dialect, live } of shown.filter((_, index) => scores[index] === Math.max(...scores))) {
-    const verdict = await validateSql(sql, dialect);
+  for (const { sqlDialect, live } of shown.filter((_, index) => scores[index] === Math.max(...scores))) {
+    const verdict = await validateSql(sql, sqlDialect);
     const problem = verdict.problem ?? (await live?.check(sql, verdict).catch(DatabaseTrouble.throw));
     if (problem === undefined) return undefined;
     first ??= problem;

@@ -1,4 +1,4 @@
-import type { Recommendation } from '../../catalog/catalog.ts';
+import type { Recommendation } from '../../catalog/table-search.ts';
 import { NL2SQLNode } from '../../client/events.ts';
 import { type Dataset, nameOf } from '../dataset.ts';
 import { inLanguageOf, type NodeContext, NodeFailure, type PipelineNode } from '../node.ts';
@@ -10,12 +10,12 @@ const MAX_TERMS_LENGTH = 1000;
 
 /** Chooses the tables for a question, best first. */
 export function recommendNode(dataset: Dataset, { maxTables: limit, maxSchemaChars }: PipelineSettings): PipelineNode {
-  const { catalog, entries } = dataset;
+  const { search, entries } = dataset;
   const fitsWhole = fits(dataset, maxSchemaChars);
 
   const choose = async ({ question, ask }: NodeContext): Promise<Recommendation[]> => {
-    const matched = catalog.recommend(question, { limit });
-    if (matched.length > 0 && !catalog.isWeakMatch(question)) return matched;
+    const matched = search.recommend(question, { limit });
+    if (matched.length > 0 && !search.isWeakMatch(question)) return matched;
     if (fitsWhole) {
       const listed = new Set(matched.map((name) => dataset.find(name)));
       return [
@@ -24,7 +24,7 @@ export function recommendNode(dataset: Dataset, { maxTables: limit, maxSchemaCha
       ];
     }
     const terms = await ask(searchTermsPrompt(question, dataset));
-    const found = catalog.recommend(`${question}\n${terms.slice(0, MAX_TERMS_LENGTH)}`, { limit });
+    const found = search.recommend(`${question}\n${terms.slice(0, MAX_TERMS_LENGTH)}`, { limit });
     return found.length > 0 ? found : matched;
   };
 
@@ -48,7 +48,7 @@ export function recommendNode(dataset: Dataset, { maxTables: limit, maxSchemaCha
 }
 
 function fits(dataset: Dataset, budget: number): boolean {
-  let room = budget - dataset.catalog.databases.reduce((total, { db }) => total + headingOf(db).length, 0);
+  let room = budget - dataset.search.databases.reduce((total, { db }) => total + headingOf(db).length, 0);
   return dataset.entries.every((entry) => {
     room -= tableText(dataset, entry).length;
     return room >= 0;

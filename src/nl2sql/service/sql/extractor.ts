@@ -1,10 +1,4 @@
-import {
-  isProse,
-  isUnfinished,
-  mayBeginStatement,
-  surelyBeginsStatement,
-  surelyContinues,
-} from '../../engines/sql-text.ts';
+import { isProse, isUnfinished, mayBeginStatement, surelyBeginsStatement, surelyContinues } from './lines.ts';
 
 /** Before the SQL, in the first line of a fence, in a block to skip, in the SQL, at a place where it may end, and after it. */
 type State = 'prose' | 'fence-start' | 'skipping' | 'sql' | 'pause' | 'done';
@@ -15,11 +9,11 @@ const OPENING_FENCE = /(?:`{3,9}|~{3,9}) ?([\w-]{0,30}?)(?:(?: \S+=\S+){0,9} {0,
 const REASONING = /<(think\w{0,3}|thought|reasoning)>/;
 const END_IN_FENCE = /[`~]{3}/;
 const END_OUTSIDE = /[`~]{3}|<\/|[;\n]/;
-/** This may yet grow into one of the above. */
+/** The start of a closing fence or tag, which the next piece may complete. */
 const HALF_END = /(?:[`~]{1,2}|<)$/;
 /** An unfinished line is judged by this much of its start. */
 const MAX_LOOKAHEAD = 256;
-/** Each reads all of the SQL again. After so many, the rest of the reply is taken for SQL, and so is refused. */
+/** Each check for the end rereads all the SQL. Past this many, the rest of the reply counts as SQL, and fails validation. */
 const MAX_END_CHECKS = 500;
 
 /**
@@ -62,7 +56,7 @@ export class SqlExtractor {
     return this.add('\n');
   }
 
-  // Both return false when they need more of the reply.
+  // #readSql and #readLine return false when they need more of the reply.
 
   #readSql(): boolean {
     const end = (this.isFenced ? END_IN_FENCE : END_OUTSIDE).exec(this.rest);

@@ -1,5 +1,6 @@
-import { mayBeginStatement, surelyContinues, withoutQuoted } from '../../engines/sql-text.ts';
+import { withoutQuoted } from '../../engines/quoting.ts';
 import { SqlExtractor } from './extractor.ts';
+import { mayBeginStatement, surelyContinues } from './lines.ts';
 
 // What can be told about a model's reply only once it has ended.
 
@@ -14,7 +15,7 @@ export function extract(reply: string, startsInSql = false): SqlExtractor {
   return extractor;
 }
 
-/** For a reply in which nothing was surely SQL as it came. "SELECT cannot delete rows" is not. */
+/** A second look at a reply that streamed no SQL. It passes over prose such as "SELECT cannot delete rows". */
 export function extractLate(reply: string): SqlExtractor | undefined {
   const head = reply.trimStart();
   const label = LATE_START.exec(head);
@@ -28,7 +29,7 @@ export function extractLate(reply: string): SqlExtractor | undefined {
     : undefined;
 }
 
-/** Why the SQL may be a draft, or only a part. It would pass every other check. */
+/** Says why the SQL may be only a draft or a part of the answer, which the validator cannot see. */
 export function doubtAbout({ head, sql, rest, isFenced }: SqlExtractor): string | undefined {
   if (rest.includes('</think>')) return `The SQL came from the model's reasoning. Set the model's thinkTags to "open".`;
   if (laterQueries(rest, isFenced).some((later) => !squeezed(sql).includes(squeezed(later)))) {

@@ -1,8 +1,8 @@
-import { DatabaseSync } from 'node:sqlite';
-import type { LiveDatabase } from './source.ts';
-import { sqliteSource } from './sqlite.ts';
+/** The `source` of a catalog that stands for the sample shop. */
+export const SAMPLE_SOURCE = ':sample:';
 
-const SHOP = `
+/** A small shop with English names and Chinese comments, for trying the service without a database of one's own. */
+export const SAMPLE_SHOP = `
 CREATE TABLE customers ( -- 客户 customers and buyers
   id INTEGER PRIMARY KEY, -- 客户编号
   name TEXT NOT NULL, -- 客户名称
@@ -40,10 +40,3 @@ CREATE TABLE order_items ( -- 订单明细 the lines of each order
   quantity INTEGER NOT NULL, -- 销量 units sold
   PRIMARY KEY (order_id, product_id)
 );`;
-
-/** A small shop with English names and Chinese comments, so that the service can be tried with no catalog. */
-export function openSample(): LiveDatabase {
-  const connection = new DatabaseSync(':memory:');
-  connection.exec(`${SHOP} pragma query_only = on`);
-  return sqliteSource('sample_shop', connection);
-}
