@@ -18,15 +18,22 @@ export interface CommitListener {
   stored(slice: Slice, ending: RunEnding | undefined): void;
   /** The journal has grown enough to be compacted before its time. */
   journalFull(): void;
+  /** The store had lost commits, which have been written again. It may have lost admissions too. */
+  mended(): void;
   /** Nothing more can be written under this lease. With an error, it is the store that fails. */
   lost(error?: unknown): void;
 }
 
-/** Events wait this long for others to share their commit. Less cuts the delay, and costs CPU for every token. */
-const GATHER_MS = 8;
+/**
+ * A commit starts at once while commits are few. Under load they come this far apart, and events wait to share one.
+ * Less cuts the delay, and costs CPU for every token.
+ */
+const SPACING_MS = 8;
+/** How many commits may come closer together after a quiet time: enough for a run's start and its first tokens. */
+const BURST = 4;
 const RETRY_MS = 100;
 /** Past this many characters waiting, producers are paused. */
-const MAX_PENDING = 4 * 1024 * 1024;
+export const MAX_PENDING: number = 4 * 1024 * 1024;
 const MAX_JOURNAL = 4 * 1024 * 1024;
 
 /** Writes the events of all runs under one lease, one commit at a time. */
@@ -44,10 +51,12 @@ export class Committer {
   readonly #leaseMs: number;
   readonly #listener: CommitListener;
   readonly #observer: Observer;
-  readonly #timer: NodeJS.Timeout;
   #writers: Writer[] = [];
   #pendingSize = 0;
   #clearBacklog: (() => void) | undefined = undefined;
+  /** When the next commit may start. */
+  #nextAt = 0;
+  /** Whether a commit is scheduled or under way. */
   #isBusy = false;
   #isClosed = false;
 
@@ -57,11 +66,10 @@ export class Committer {
     this.#leaseMs = leaseMs;
     this.#listener = listener;
     this.#observer = observer;
-    this.#timer = setTimeout(() => this.#flush(), GATHER_MS);
   }
 
   add(writer: Writer, event: string): void {
-    if (this.#writers.length === 0 && !this.#isBusy) this.#timer.refresh();
+    if (!this.#isBusy) this.#schedule();
     if (writer.pending.push(event) === 1) this.#writers.push(writer);
     this.#pendingSize += event.length;
     if (this.#pendingSize <= MAX_PENDING) return;
@@ -70,16 +78,29 @@ export class Committer {
     });
   }
 
+  /** Commits even if there is nothing new, since a commit writes again what the store has lost. */
+  mend(): void {
+    if (!this.#isBusy) this.#schedule();
+  }
+
   close(): void {
     this.#isClosed = true;
-    clearTimeout(this.#timer);
     this.#clearBacklog?.();
   }
 
-  async #flush(): Promise<void> {
-    const writers = this.#writers;
-    if (writers.length === 0 || this.#isBusy || this.#isClosed) return;
+  #schedule(): void {
     this.#isBusy = true;
+    const now = performance.now();
+    const waitMs = this.#nextAt - now;
+    this.#nextAt = Math.max(this.#nextAt, now - (BURST - 1) * SPACING_MS) + SPACING_MS;
+    // Even at once, the events that arrive in this pass of the event loop share the commit.
+    if (waitMs <= 0) setImmediate(this.#flush);
+    else setTimeout(this.#flush, Math.ceil(waitMs));
+  }
+
+  readonly #flush = async (): Promise<void> => {
+    if (this.#isClosed) return;
+    const writers = this.#writers;
     const endings = writers.map((writer) => writer.ending);
     const commit = this.#take(writers);
     if (!(await this.#write(commit))) return;
@@ -92,8 +113,8 @@ export class Committer {
     }
     if (this.journalSize > MAX_JOURNAL) this.#listener.journalFull();
     this.#isBusy = false;
-    if (this.#writers.length > 0) this.#timer.refresh();
-  }
+    if (this.#writers.length > 0) this.#schedule();
+  };
 
   #take(writers: Writer[]): Commit {
     const slices: Slice[] = [];
@@ -104,7 +125,8 @@ export class Committer {
       writer.pending = [];
     }
     this.#writers = [];
-    this.journalSize += this.#pendingSize;
+    // A commit with no events is a row of the journal too.
+    this.journalSize += this.#pendingSize || 1;
     this.#pendingSize = 0;
     this.#clearBacklog?.();
     this.backlog = this.#clearBacklog = undefined;
@@ -116,11 +138,15 @@ export class Committer {
     const startedAt = performance.now();
     while (!this.#isClosed) {
       try {
-        const isStored = await this.#store.runs.commit(commit);
+        const outcome = await this.#store.runs.commit(commit);
         this.isFailing = false;
-        if (isStored) this.#observer.committed(performance.now() - startedAt);
-        else this.#listener.lost();
-        return isStored;
+        if (outcome === 'fenced' || outcome === 'gap') {
+          this.#listener.lost(outcome === 'gap' ? new Error('it has lost events that it had confirmed') : undefined);
+          return false;
+        }
+        if (outcome === 'mended') this.#listener.mended();
+        this.#observer.committed(performance.now() - startedAt);
+        return true;
       } catch (error) {
         if (!this.isFailing) this.#observer.trouble('The store refused a commit, which is being retried', error);
         this.isFailing = true;

@@ -1,10 +1,12 @@
+import { isTerminal } from '../core/events.ts';
+import { deserialiseEvent } from '../core/serialise.ts';
 import type { StreamError } from '../core/stream-error.ts';
 import { PAGE_SIZE } from '../store/logs.ts';
 import type { RunState } from '../store/records.ts';
-import { cutSlice, type Slice } from '../store/slices.ts';
+import { cutSlice, lastSeqOf, type Slice } from '../store/slices.ts';
 import type { Store } from '../store/store.ts';
 import { Chore } from './chore.ts';
-import { type Outlet, Reader } from './reader.ts';
+import { type Outlet, Reader, type ReaderContext } from './reader.ts';
 import type { Observer } from './types.ts';
 
 interface Audience {
@@ -26,8 +28,10 @@ export class Delivery {
   /** For each run, the readers that have been given a place and are not added yet. */
   readonly #reserved = new Map<string, number>();
   readonly #follow: Chore;
+  readonly #context: ReaderContext;
 
-  constructor(store: Store, ownId: () => string | undefined, observer: Observer) {
+  constructor(store: Store, ownId: () => string | undefined, observer: Observer, patienceMs: number) {
+    this.#context = { store, observer, patienceMs };
     this.#store = store;
     this.#ownId = ownId;
     const onError = (error: unknown): void => observer.trouble("Cannot read other instances' events", error);
@@ -42,7 +46,7 @@ export class Delivery {
     return this.#audiences.get(runId)?.readers.length ?? 0;
   }
 
-  /** Keeps a place for a reader until this turn of the event loop ends, since many may ask before any is added. */
+  /** Keeps a place for a reader until this pass of the event loop ends, since many may ask before any is added. */
   reserve(runId: string, maxReaders: number): boolean {
     const reserved = this.#reserved.get(runId) ?? 0;
     if (this.readersOf(runId) + reserved >= maxReaders) return false;
@@ -58,7 +62,7 @@ export class Delivery {
     const audience = this.#audiences.get(run.id) ?? { owner, readers: [] };
     this.#audiences.set(run.id, audience);
     audience.owner ??= owner;
-    const reader = new Reader(run.id, cursor, this.#store.logs, outlet, () => {
+    const reader = new Reader(run, cursor, outlet, this.#context, () => {
       audience.readers = audience.readers.filter((other) => other !== reader);
       if (audience.readers.length === 0) this.#audiences.delete(run.id);
     });
@@ -67,12 +71,16 @@ export class Delivery {
     return reader;
   }
 
-  publish(slice: Slice): void {
+  /** `isLast` says that the slice holds the run's ending. */
+  publish(slice: Slice, isLast: boolean): void {
     const audience = this.#audiences.get(slice.runId);
     if (audience === undefined) return;
     // Each socket copies what it is given, so a burst must not be written whole to readers that have stalled.
     const pages = slice.events.length === 1 ? [slice] : cutSlice(slice, PAGE_SIZE);
-    for (const page of pages) for (const reader of audience.readers) reader.offer(page);
+    for (const page of pages) {
+      const isLastPage = isLast && lastSeqOf(page) === lastSeqOf(slice);
+      for (const reader of audience.readers) reader.offer(page, isLastPage);
+    }
   }
 
   /** Reads an instance's journal for as long as any of its runs has a reader here. */
@@ -100,14 +108,17 @@ export class Delivery {
   async #readJournals(): Promise<void> {
     for (const [instanceId, seen] of this.#followed) {
       const tail = await this.#store.logs.tail(instanceId, seen, (runId) => this.#audiences.has(runId));
-      for (const slice of tail.slices) this.publish(slice);
+      for (const slice of tail.slices) this.publish(slice, isTerminal(deserialiseEvent(slice.events.at(-1) as string)));
       if (!tail.isComplete) await this.#wakeThoseBehind(this.#runsOf(instanceId));
       if (this.#runsOf(instanceId).length === 0) this.#followed.delete(instanceId);
       else this.#followed.set(instanceId, tail.batch ?? seen);
     }
   }
 
-  /** Asks once for all. If each reader read the store, the load would make this instance miss the next batches too. */
+  /**
+   * Wakes the readers that missed batches, and those of runs that have ended. One query finds them all: if every reader
+   * read the store instead, the load would make this instance miss the next batches too.
+   */
   async #wakeThoseBehind(runIds: string[]): Promise<void> {
     const compacted = await this.#store.logs.compactedThrough(runIds);
     for (const runId of runIds) {

@@ -14,10 +14,12 @@ import { Run, type RunFacts } from './run.ts';
 import type { Limits, Observer } from './types.ts';
 
 const COMPACT_MS = 5000;
+/** Batches stay in the journal at least this long, so that other instances find there what they were just told of. */
 const FOLLOWERS_MS = 150;
 const STOP_POLL_MS = 500;
 const EXPIRE_MS = 60_000;
 const MAX_SILENT_BEATS = 3;
+const ADMISSION_LOST: Failure = { code: 'interrupted', message: 'The store has lost the run' };
 const NEVER_STARTED: Failure = { code: 'interrupted', message: 'The store failed while the run was starting' };
 
 /** This process among the others: its lease, the runs that it owns, and its share of the store's upkeep. */
@@ -36,7 +38,9 @@ export class Instance {
   readonly #chores: Chore[];
   #committer: Committer | undefined = undefined;
   #isRenewing = true;
+  /** Beats since the store last confirmed a write, and since it last showed that a run could be admitted. */
   #silentBeats = 0;
+  #blockedBeats = 0;
 
   static async start(store: Store, limits: Limits, observer: Observer): Promise<Instance> {
     const id = randomUUID();
@@ -48,7 +52,7 @@ export class Instance {
     this.#store = store;
     this.#limits = limits;
     this.#observer = observer;
-    this.delivery = new Delivery(store, () => this.id, observer);
+    this.delivery = new Delivery(store, () => this.id, observer, limits.leaseMs);
     this.#beginLease(id);
 
     const chore = (what: string, intervalMs: number, work: () => Promise<void>): Chore =>
@@ -62,8 +66,8 @@ export class Instance {
       this.#renewal,
       this.#compaction,
       chore('watch the store', beatMs, () => this.#watchStore(beatMs)),
-      chore('settle failed admissions', beatMs, () => this.#settleDoubtful()),
-      // An instance that cannot keep its own lease is no judge of others.
+      chore('check that runs can be admitted', beatMs, () => this.#checkAdmissions()),
+      // If this instance cannot reach the store, the others may not have either, and they get time to renew their leases.
       chore('close out interrupted runs', beatMs, async () => (this.isHealthy ? reap(store, observer) : undefined)),
       chore('expire logs', Math.min(limits.logRetentionMs, EXPIRE_MS), () => this.#expire()),
     ];
@@ -79,7 +83,8 @@ export class Instance {
   }
 
   get isHealthy(): boolean {
-    return this.#isRenewing && this.#silentBeats <= MAX_SILENT_BEATS && this.#committer?.isFailing === false;
+    const isAnswering = Math.max(this.#silentBeats, this.#blockedBeats) <= MAX_SILENT_BEATS;
+    return this.#isRenewing && isAnswering && this.#committer?.isFailing === false;
   }
 
   /** Takes charge of an admitted run, unless its lease has been lost since. */
@@ -90,7 +95,7 @@ export class Instance {
     return run;
   }
 
-  /** Gives up the lease. Any run still here is left to the reaper, which this process then is one last time. */
+  /** Gives up the lease, and then closes out any run that was still here, as it would a crashed instance's. */
   async close(): Promise<void> {
     await Promise.all([...this.#chores.map((chore) => chore.stop()), this.delivery.close()]);
     const id = this.#endLease();
@@ -106,6 +111,7 @@ export class Instance {
     const listener = {
       stored: (slice: Slice, ending: RunEnding | undefined) => this.#stored(slice, ending),
       journalFull: () => this.#compaction.run(),
+      mended: () => void this.#stopUnstored(id),
       lost: (error?: unknown) => this.#lose(id, error),
     };
     this.#committer = new Committer(id, this.#store, this.#limits.leaseMs, listener, this.#observer);
@@ -122,7 +128,7 @@ export class Instance {
 
   #stored(slice: Slice, ending: RunEnding | undefined): void {
     this.#silentBeats = 0;
-    this.delivery.publish(slice);
+    this.delivery.publish(slice, ending !== undefined);
     const run = ending && this.runs.get(slice.runId);
     if (run === undefined || ending === undefined) return;
     this.runs.delete(slice.runId);
@@ -146,15 +152,18 @@ export class Instance {
   }
 
   async #renew(): Promise<void> {
-    const { id } = this;
+    const committer = this.#committer;
     const { leaseMs } = this.#limits;
     try {
-      if (id === undefined) {
+      if (committer === undefined) {
         const newId = randomUUID();
         await this.#store.leases.take(newId, leaseMs);
         this.#beginLease(newId);
-      } else if (!(await this.#store.leases.renew(id, leaseMs))) {
-        this.#lose(id);
+      } else {
+        const { instanceId, batch } = committer;
+        const stored = await this.#store.leases.renew(instanceId, leaseMs);
+        if (stored === undefined) this.#lose(instanceId);
+        else if (stored < batch) committer.mend();
       }
       this.#isRenewing = true;
       this.#silentBeats = 0;
@@ -166,15 +175,32 @@ export class Instance {
 
   /** A store that hangs gives no error. Beats are counted, not time, so that a pause of this process is not blamed on it. */
   async #watchStore(beatMs: number): Promise<void> {
+    this.#blockedBeats++;
     if (++this.#silentBeats * beatMs <= this.#limits.leaseMs + beatMs || this.id === undefined) return;
     this.#lose(this.id, new Error('it does not answer'));
   }
 
-  async #settleDoubtful(): Promise<void> {
-    for (const runId of this.doubtful) {
-      const record = await this.#store.runs.getSettled(runId);
+  /** Takes the lock that admissions need, to show that nothing is stuck on it, and then ends the doubtful runs. */
+  async #checkAdmissions(): Promise<void> {
+    const doubtful = [...this.doubtful];
+    await this.#store.runs.awaitAdmissions();
+    this.#blockedBeats = 0;
+    for (const runId of doubtful) {
+      const record = await this.#store.runs.get(runId);
       if (record) this.own(record, { model: record.model, input: record.input })?.stop('interrupted', NEVER_STARTED);
       this.doubtful.delete(runId);
+    }
+  }
+
+  /** Commits can be written again, but an admission that a failover has lost cannot: its session may have moved on. */
+  async #stopUnstored(id: string): Promise<void> {
+    this.#observer.trouble('The store had lost commits that it had confirmed, and they were written again');
+    const runs = [...this.runs.values()];
+    try {
+      const stored = new Set((await this.#store.runs.runningOn(id, 'all')).map((run) => run.id));
+      for (const run of runs) if (!stored.has(run.state.id)) run.stop('interrupted', ADMISSION_LOST);
+    } catch (error) {
+      this.#observer.trouble('Cannot tell which runs the store has lost', error);
     }
   }
 
@@ -182,7 +208,6 @@ export class Instance {
     const committer = this.#committer;
     if (committer === undefined || committer.journalSize === 0) return;
     const { batch, journalSize } = committer;
-    // Other instances must still find in the journal what they were just told of.
     await delay(FOLLOWERS_MS);
     await this.#store.logs.compact(committer.instanceId, batch);
     committer.journalSize -= journalSize;

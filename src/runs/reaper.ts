@@ -1,45 +1,50 @@
-import { AnswerBuilder } from '../core/answer.ts';
+import { type Answer, AnswerBuilder } from '../core/answer.ts';
 import { deserialiseEvent, serialiseEvent } from '../core/serialise.ts';
 import { StreamError } from '../core/stream-error.ts';
 import type { Logs } from '../store/logs.ts';
 import type { RunRecord } from '../store/records.ts';
-import { lastSeqOf } from '../store/slices.ts';
 import type { Store } from '../store/store.ts';
+import { isDamage } from '../store/store-error.ts';
 import type { Observer } from './types.ts';
 
-/** Rebuilds the answer of a run that has not ended from what its log holds. */
-export async function replay(logs: Logs, runId: string): Promise<{ answer: AnswerBuilder; lastSeq: number }> {
-  const answer = new AnswerBuilder();
-  let lastSeq = 0;
-  for await (const page of logs.pages(runId)) {
-    for (const line of page.events) answer.add(deserialiseEvent(line));
-    lastSeq = lastSeqOf(page);
-  }
-  return { answer, lastSeq };
+/** Rebuilds the answer of a run that has not ended from what its log holds. It throws at a gap. */
+export async function replay(logs: Logs, runId: string, answer = new AnswerBuilder()): Promise<AnswerBuilder> {
+  for await (const page of logs.pages(runId)) for (const line of page.events) answer.add(deserialiseEvent(line));
+  return answer;
 }
 
 /** Fences the instances whose leases have lapsed, and ends their runs with all that they had stored. */
 export async function reap(store: Store, observer: Observer): Promise<void> {
+  // Damage to one instance's journal, or to one run, must not leave the other runs open for ever.
+  let damage: unknown;
+  const postpone = (error: unknown): undefined => {
+    if (!isDamage(error)) throw error;
+    damage ??= error;
+  };
   for (const instanceId of await store.leases.revokeLapsed()) {
-    await store.logs.compact(instanceId);
+    await store.logs.compact(instanceId).catch(postpone);
     for (const { id } of await store.runs.runningOn(instanceId, 'all')) {
-      const run = await store.runs.get(id);
-      if (run?.status === 'running') await closeOut(store, run, observer);
+      const run = await store.runs.get(id).catch(postpone);
+      if (run?.status !== 'running') continue;
+      const stored = new AnswerBuilder();
+      await replay(store.logs, id, stored).catch(postpone);
+      await closeOut(store, run, stored.build(), observer).catch(postpone);
     }
   }
+  if (damage) throw damage;
 }
 
-async function closeOut(store: Store, run: RunRecord, observer: Observer): Promise<void> {
+async function closeOut(store: Store, run: RunRecord, stored: Answer, observer: Observer): Promise<void> {
   const { id, userId, sessionId, model, input } = run;
-  const stored = await replay(store.logs, id);
-  const answer = { ...stored.answer.build(), sessionId };
+  const lastSeq = ((await store.logs.compactedThrough([id])).get(id) ?? 0) + 1;
+  const answer = { ...stored, sessionId };
   const error = new StreamError(
     { code: 'interrupted', message: 'The relay that ran this answer stopped before its end' },
     answer,
   );
   const ending = { status: 'interrupted', answer, error: error.toJSON() } as const;
   const lastEvent = serialiseEvent({ type: 'error', error });
-  if (await store.runs.closeOut({ ...ending, runId: id, lastSeq: stored.lastSeq + 1 }, lastEvent)) {
+  if (await store.runs.closeOut({ ...ending, runId: id, lastSeq }, lastEvent)) {
     observer.finished({ id, userId, sessionId, model, input, attempts: [], ...ending });
   }
 }

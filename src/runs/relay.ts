@@ -30,7 +30,7 @@ export interface RunRequest extends Omit<ProducerInput, 'attempts'> {
   stopsPrevious?: boolean;
   /** What the user must be granted to read the run later. */
   scope?: string;
-  /** Keep neither the prompt nor a session that can be listed. */
+  /** Store no prompt and no session, and delete the run when its log expires. `sessionId` is then ignored. */
   isUnlisted?: boolean;
   idempotency?: Idempotency;
   requestId?: string;
@@ -42,7 +42,7 @@ export type AnsweredRun = RunRecord & { answer: Answer };
 const MAX_TITLE_LENGTH = 80;
 /** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
 const STOP_WAIT_MS = 3000;
-/** Questions that come at once stop each other in turn. */
+/** Of several questions that come at once in one session, each stops the one before it. */
 const MAX_STOPS = 8;
 /** For each step of closing, since a store that hangs must not hang a deploy. */
 const CLOSE_GRACE_MS = 3000;
@@ -105,22 +105,32 @@ export class Relay {
   }
 
   async getRun(user: User, runId: string): Promise<AnsweredRun> {
-    return this.withAnswer(readable(user, await this.#store.runs.get(runId)));
+    return this.#store.reads.run(user.id, async () => {
+      // Another user's run is refused before its text is read.
+      await this.findRun(user, runId);
+      return this.#answered(readable(user, await this.#store.runs.get(runId)));
+    });
   }
 
   /** Gives a run that is under way the answer that it has stored so far, its timing and its attempts. */
-  async withAnswer(run: RunRecord): Promise<AnsweredRun> {
+  withAnswer(run: RunRecord): Promise<AnsweredRun> {
+    return run.answer === null ? this.#store.reads.run(run.userId, () => this.#answered(run)) : this.#answered(run);
+  }
+
+  async #answered(run: RunRecord): Promise<AnsweredRun> {
     if (run.answer !== null) return { ...run, answer: run.answer };
     const own = this.#instance.runs.get(run.id);
     const [timing, attempts] = [own?.timeline.build() ?? null, own?.attempts ?? []];
-    return { ...run, timing, attempts, answer: (await replay(this.#store.logs, run.id)).answer.build() };
+    return { ...run, timing, attempts, answer: (await replay(this.#store.logs, run.id)).build() };
   }
 
   /** Refuses a cursor that cannot be read from, and a reader past the limit. Call it before `read`, while a status can still be sent. */
   async admitReader(run: RunState, cursor: number): Promise<void> {
     if (!run.hasLog) throw new Refusal('log_expired', "The run's events have expired. Its answer is still stored.");
     const ownHead = this.#instance.runs.get(run.id)?.committedSeq ?? 0;
-    if (cursor > ownHead && cursor > (run.lastSeq ?? (await this.#store.logs.read(run.id, cursor))?.head ?? 0)) {
+    const { reads, logs } = this.#store;
+    const readHead = async (): Promise<number> => (await logs.read(run.id, cursor))?.head ?? 0;
+    if (cursor > ownHead && cursor > (run.lastSeq ?? (await reads.run(run.userId, readHead)))) {
       throw new Refusal('bad_cursor', `The run has no event ${cursor}`);
     }
     const { maxReadersPerRun } = this.#limits;
@@ -183,7 +193,9 @@ export class Relay {
     await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
 
-  async #admit({ user, sessionId, model, messages, idempotency, messageKey, scope }: RunRequest): Promise<Admission> {
+  async #admit(request: RunRequest): Promise<Admission> {
+    const { user, model, idempotency, messageKey, scope, isUnlisted } = request;
+    const [sessionId, messages] = isUnlisted ? [undefined, []] : [request.sessionId, request.messages];
     const { runs } = this.#store;
     const instanceId = this.#instance.id;
     if (this.#isDraining || instanceId === undefined) {
@@ -202,7 +214,10 @@ export class Relay {
       system,
     };
     try {
-      return await runs.admit({ ...run, messageKey, scope, input: messages, title: titleOf(messages) }, this.#limits);
+      return await runs.admit(
+        { ...run, messageKey, scope, isUnlisted, input: messages, title: titleOf(messages) },
+        this.#limits,
+      );
     } catch (error) {
       this.#instance.doubtful.add(id);
       throw error;
@@ -213,9 +228,10 @@ export class Relay {
     const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
     const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
     const promptOf = async (): Promise<Message[]> => {
-      const prompt = history
-        ? [...history, ...input]
-        : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
+      const prompt =
+        history || request.isUnlisted
+          ? [...(history ?? []), ...input]
+          : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
       return withSignatures(this.#store, current, prompt);
     };
     const run = this.#instance.own(state, { model: model.name, input, requestId, traceId });

@@ -29,7 +29,7 @@ export class AdmissionQueue {
 
   async #serve(): Promise<void> {
     while (this.#waiting.size > 0) {
-      // SQLite never yields, so without this nobody would ever be waiting.
+      // Lets the requests that arrived together join one group.
       await setImmediate();
       const group = this.#nextGroup();
       try {

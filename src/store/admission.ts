@@ -1,7 +1,7 @@
 import { type RawBuilder, sql } from 'kysely';
 import type { Message } from '../core/messages.ts';
-import { type RunState, STATE_COLUMNS, toRunState } from './records.ts';
-import { type Db, IS_RUNNING } from './schema.ts';
+import { parseStored, type RunState, STATE_COLUMNS, toRunState } from './records.ts';
+import { type Db, IS_RUNNING, type Tables, UNLISTED } from './schema.ts';
 
 export interface Idempotency {
   key: string;
@@ -22,6 +22,8 @@ export interface NewRun {
   idempotency?: Idempotency;
   messageKey?: string;
   scope?: string;
+  /** It gets no session, and goes with its log. Its `sessionId` must be new. */
+  isUnlisted?: boolean;
 }
 
 export interface RunLimits {
@@ -126,11 +128,15 @@ async function supersede(db: Db, { userId, sessionId }: NewRun, messageKey: stri
     .execute();
 }
 
-async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application[]): Promise<Admission[]> {
-  const sessions = await db
+type CountedSession = Pick<Tables['tw_sessions'], 'user_id' | 'id' | 'turns' | 'system'>;
+
+/** Starts each run's session, or counts one more turn in it. */
+async function addTurns(db: Db, now: RawBuilder<number>, runs: NewRun[]): Promise<CountedSession[]> {
+  if (runs.length === 0) return [];
+  return db
     .insertInto('tw_sessions')
     .values(
-      admitted.map(({ run }) => ({
+      runs.map((run) => ({
         user_id: run.userId,
         id: run.sessionId,
         title: JSON.stringify(run.title),
@@ -149,13 +155,17 @@ async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application
     )
     .returning(['user_id', 'id', 'turns', 'system'])
     .execute();
+}
 
+async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application[]): Promise<Admission[]> {
+  const listed = admitted.map(({ run }) => run).filter((run) => !run.isUnlisted);
+  const sessions = await addTurns(db, now, listed);
   const rows = [];
   const admissions: Admission[] = [];
   for (const { run, input } of admitted) {
     // Neither database promises the order of the rows that it returns.
     const session = sessions.find(({ user_id, id }) => user_id === run.userId && id === run.sessionId);
-    const { turns: turn, system } = session as (typeof sessions)[number];
+    const { turns: turn, system } = session ?? { turns: UNLISTED, system: '[]' };
     if (run.messageKey !== undefined && turn > 1) await supersede(db, run, run.messageKey);
     const row = {
       id: run.id,
@@ -176,7 +186,7 @@ async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application
       input,
     } as const;
     rows.push(row);
-    admissions.push({ outcome: 'admitted', run: toRunState(row), turn, system: JSON.parse(system) });
+    admissions.push({ outcome: 'admitted', run: toRunState(row), turn, system: parseStored(system) });
   }
   await db.insertInto('tw_runs').values(rows).execute();
   return admissions;

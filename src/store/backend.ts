@@ -36,10 +36,15 @@ export interface Backend {
   readonly now: RawBuilder<number>;
   /** Column definitions that a table needs ahead of its columns of text from users and models. */
   readonly beforeText: string;
-  /** In one atomic step: renews the lease, and only if it was still held, writes. False means fenced. */
-  append(append: Append): Promise<boolean>;
+  /** Whether confirmed commits can vanish, as when a replica that lags takes over. */
+  readonly canFailOver: boolean;
+  /**
+   * Writes and renews the lease in one atomic step, if the batch is the next after the last one stored. Gives the last
+   * batch that is then stored, or undefined if the lease is gone.
+   */
+  append(append: Append): Promise<number | undefined>;
   /** A transaction that holds these locks against all instances. */
-  exclusively<T>(locks: Lock[], work: (db: Db) => Promise<T>): Promise<T>;
+  exclusively<T>(locks: [Lock, ...Lock[]], work: (db: Db) => Promise<T>): Promise<T>;
   /** A transaction that reads one unchanging state. */
   snapshot<T>(work: (db: Db) => Promise<T>): Promise<T>;
   hint(hint: Hint): Promise<void>;

@@ -17,14 +17,15 @@ export class Leases {
       .execute();
   }
 
-  /** False if the lease was revoked. One that has lapsed unnoticed is still good. */
-  async renew(id: string, leaseMs: number): Promise<boolean> {
-    const { numUpdatedRows } = await this.#backend.db
+  /** Gives the instance's last stored batch, or undefined if the lease was revoked. One that lapsed unnoticed is still good. */
+  async renew(id: string, leaseMs: number): Promise<number | undefined> {
+    const row = await this.#backend.db
       .updateTable('tw_instances')
       .set({ lease_until: this.#in(leaseMs) })
       .where('id', '=', id)
-      .executeTakeFirstOrThrow();
-    return numUpdatedRows > 0;
+      .returning('batch')
+      .executeTakeFirst();
+    return row?.batch;
   }
 
   async release(id: string): Promise<void> {

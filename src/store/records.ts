@@ -4,6 +4,7 @@ import type { Message } from '../core/messages.ts';
 import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 import type { Tables } from './schema.ts';
+import { damaged } from './store-error.ts';
 
 /** A run without its text. */
 export interface RunState {
@@ -16,6 +17,8 @@ export interface RunState {
   hasLog: boolean;
   /** What its user must be granted to read it. */
   scope: string | null;
+  /** The characters of its input and, once it has ended, of its answer, both as JSON. */
+  size: number;
 }
 
 export interface RunRecord extends RunState {
@@ -42,6 +45,7 @@ export const STATE_COLUMNS = [
   'last_seq',
   'has_log',
   'scope',
+  'size',
 ] as const;
 
 export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[number]>): RunState {
@@ -54,6 +58,7 @@ export function toRunState(row: Pick<Tables['tw_runs'], (typeof STATE_COLUMNS)[n
     lastSeq: row.last_seq,
     hasLog: row.has_log === 1,
     scope: row.scope,
+    size: row.size,
   };
 }
 
@@ -65,10 +70,19 @@ export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
     wasDelivered: row.was_delivered === 1,
     createdAt: row.created_at,
     endedAt: row.ended_at,
-    input: JSON.parse(row.input),
-    answer: JSON.parse(row.answer ?? 'null'),
-    error: JSON.parse(row.error ?? 'null'),
-    timing: JSON.parse(row.timing ?? 'null'),
-    attempts: JSON.parse(row.attempts ?? '[]'),
+    input: parseStored(row.input),
+    answer: parseStored(row.answer ?? 'null'),
+    error: parseStored(row.error ?? 'null'),
+    timing: parseStored(row.timing ?? 'null'),
+    attempts: parseStored(row.attempts ?? '[]'),
   };
+}
+
+export function parseStored<T>(json: string): T {
+  try {
+    return JSON.parse(json);
+  } catch {
+    // The parser's own message quotes the user's text.
+    throw damaged('a stored row is garbled');
+  }
 }

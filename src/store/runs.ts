@@ -5,6 +5,8 @@ import type { Failure } from '../core/stream-error.ts';
 import { type Admission, findPrecedents, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
 import { AdmissionQueue } from './admission-queue.ts';
 import type { Backend, EndingRow } from './backend.ts';
+import { insertSegments } from './compaction.ts';
+import { RecentAppends } from './recent-appends.ts';
 import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
 import { IS_RUNNING, type StopReason } from './schema.ts';
 import { packJournal, type Slice } from './slices.ts';
@@ -27,10 +29,19 @@ export interface Commit {
   endings: RunEnding[];
 }
 
+/**
+ * - `stored`: as usual.
+ * - `mended`: stored, after earlier commits that the database had lost were written again.
+ * - `gap`: not stored, because the database has lost commits that are no longer in memory.
+ * - `fenced`: not stored, because the lease is gone.
+ */
+export type CommitOutcome = 'stored' | 'mended' | 'gap' | 'fenced';
+
 /** A run's row, from admission to its one ending. */
 export class Runs {
   readonly #backend: Backend;
   readonly #admissions: AdmissionQueue;
+  readonly #recent = new RecentAppends();
 
   constructor(backend: Backend) {
     this.#backend = backend;
@@ -45,15 +56,20 @@ export class Runs {
     return (await findPrecedents(this.#backend.db, [{ userId, idempotency }]))[0];
   }
 
-  /** Stores events and endings together, or nothing. False means that the lease is gone. Safe to repeat. */
-  commit({ instanceId, batch, leaseMs, slices, endings }: Commit): Promise<boolean> {
-    return this.#backend.append({
-      instanceId,
-      batch,
-      leaseMs,
-      entries: packJournal(slices),
-      endings: endings.map(toRow),
-    });
+  /** Stores events and endings together, or nothing, and never after a batch that is missing. Safe to repeat. */
+  async commit({ instanceId, batch, leaseMs, slices, endings }: Commit): Promise<CommitOutcome> {
+    const append = { instanceId, batch, leaseMs, entries: packJournal(slices), endings: endings.map(toRow) };
+    let outcome: CommitOutcome = 'stored';
+    let last = await this.#backend.append(append);
+    while (last !== undefined && last < batch) {
+      const next = last + 1 === batch ? append : this.#recent.get(instanceId, last + 1);
+      if (next === undefined) return 'gap';
+      outcome = 'mended';
+      last = await this.#backend.append(next);
+    }
+    if (last === undefined) return 'fenced';
+    if (this.#backend.canFailOver) this.#recent.add(append);
+    return outcome;
   }
 
   async state(id: string): Promise<RunState | undefined> {
@@ -70,10 +86,9 @@ export class Runs {
     return row && toRunRecord(row);
   }
 
-  /** Like `get`, once any admission that is still committing has done so. */
-  async getSettled(id: string): Promise<RunRecord | undefined> {
-    await this.#backend.exclusively(['runs'], async () => {});
-    return this.get(id);
+  /** Resolves once every admission that is under way, on any instance, has committed or failed. */
+  awaitAdmissions(): Promise<void> {
+    return this.#backend.exclusively(['runs'], async () => {});
   }
 
   async requestStop({ id, instanceId }: RunState, reason: StopReason): Promise<void> {
@@ -119,7 +134,7 @@ export class Runs {
         .where(IS_RUNNING)
         .executeTakeFirstOrThrow();
       if (numUpdatedRows === 0n) return false;
-      await db.insertInto('tw_segments').values({ run_id: runId, last_seq: lastSeq, events: lastEvent }).execute();
+      await insertSegments(db, [{ run_id: runId, last_seq: lastSeq, events: lastEvent }]);
       return true;
     });
   }

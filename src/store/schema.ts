@@ -10,7 +10,7 @@ export type StopReason = 'stopped' | 'superseded';
  */
 export interface Tables {
   tw_schema: { version: number };
-  /** A row is a lease. Deleting it fences the process that held it. */
+  /** A row is a lease. Deleting it fences the process that held it: that process can write no more. */
   tw_instances: { id: string; lease_until: number; batch: number };
   tw_sessions: {
     user_id: string;
@@ -21,7 +21,7 @@ export interface Tables {
     created_at: number;
     updated_at: number;
   };
-  /** A run is also a turn of its session's history. */
+  /** A run is also a turn of its session's history, unless it is unlisted. */
   tw_runs: {
     id: string;
     user_id: string;
@@ -36,7 +36,7 @@ export interface Tables {
     is_superseded: Generated<number>;
     /** Whether a client with no cursor has been sent the run's ending. */
     was_delivered: Generated<number>;
-    /** A hash, because an index cannot keep what a user wrote out of its pages. */
+    /** A hash, because SQLite cannot wipe a deleted key from the pages of an index. */
     idempotency_key: string | null;
     request_hash: string | null;
     last_seq: number | null;
@@ -55,9 +55,12 @@ export interface Tables {
   };
   /** One row for each commit, with the new events of all the instance's runs. */
   tw_journal: { instance_id: string; batch: number; entries: string };
-  /** The same events, moved here by run. */
-  tw_segments: { run_id: string; last_seq: number; events: string };
+  /** The same events, moved here by run. Those written before format 3 have no checksum. */
+  tw_segments: { run_id: string; last_seq: number; events: string; checksum: number | null };
 }
+
+/** The `turn` of an unlisted run, which has no session row and no prompt. A session's turns count from 1. */
+export const UNLISTED = 0;
 
 export type Db = Kysely<Tables>;
 
@@ -88,7 +91,7 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
       primary key (run_id, last_seq))`,
   ],
   () => ['alter table tw_runs add column scope text', 'alter table tw_runs add column timing text'],
-  () => ['alter table tw_runs add column attempts text'],
+  () => ['alter table tw_runs add column attempts text', 'alter table tw_segments add column checksum bigint'],
 ];
 
 /** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */

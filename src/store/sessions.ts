@@ -2,8 +2,9 @@ import { sql } from 'kysely';
 import { findPrecedents } from './admission.ts';
 import type { Backend } from './backend.ts';
 import { compactAllOf } from './compaction.ts';
-import { type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
-import type { Tables } from './schema.ts';
+import type { ReadQueue } from './read-queue.ts';
+import { parseStored, type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
+import { type Tables, UNLISTED } from './schema.ts';
 
 export interface SessionRecord {
   id: string;
@@ -21,9 +22,11 @@ const MAX_PAGE_SIZE = 4 * 1024 * 1024;
 /** Sessions and their turns. A session id means something only together with its user. */
 export class Sessions {
   readonly #backend: Backend;
+  readonly #reads: ReadQueue;
 
-  constructor(backend: Backend) {
+  constructor(backend: Backend, reads: ReadQueue) {
     this.#backend = backend;
+    this.#reads = reads;
   }
 
   /** The most recently used first. */
@@ -49,6 +52,7 @@ export class Sessions {
       .select(STATE_COLUMNS)
       .where('user_id', '=', userId)
       .where('session_id', '=', id)
+      .where('turn', '>', UNLISTED)
       .orderBy('turn', 'desc')
       .limit(1)
       .executeTakeFirst();
@@ -62,6 +66,7 @@ export class Sessions {
       .where('user_id', '=', userId)
       .where('session_id', '=', id)
       .where('is_superseded', '=', 0)
+      .where('turn', '>', UNLISTED)
       .where('turn', '<', before);
     const sizes = await earlier.select(['turn', 'size']).orderBy('turn', 'desc').limit(limit).execute();
     let total = 0;
@@ -71,9 +76,8 @@ export class Sessions {
       total += size;
       first = turn;
     }
-    return (await earlier.selectAll().where('turn', '>=', first).orderBy('turn').limit(limit).execute()).map(
-      toRunRecord,
-    );
+    const page = earlier.selectAll().where('turn', '>=', first).orderBy('turn').limit(limit);
+    return this.#reads.run(userId, async () => (await page.execute()).map(toRunRecord));
   }
 
   /** Removes a session with its runs, logs and idempotency keys, unless one of its runs is under way. */
@@ -84,11 +88,12 @@ export class Sessions {
       const runs = db.selectFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id);
       await compactAllOf(db, await runs.select('instance_id').distinct().execute());
       await db.deleteFrom('tw_segments').where('run_id', 'in', runs.select('id')).execute();
-      await db.deleteFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id).execute();
+      await db.deleteFrom('tw_sessions').where('user_id', '=', userId).where('id', '=', id).execute();
+      // Runs are counted, because an unlisted one has no session's row.
       const { numDeletedRows } = await db
-        .deleteFrom('tw_sessions')
+        .deleteFrom('tw_runs')
         .where('user_id', '=', userId)
-        .where('id', '=', id)
+        .where('session_id', '=', id)
         .executeTakeFirstOrThrow();
       return numDeletedRows > 0 ? 'deleted' : 'absent';
     });
@@ -98,5 +103,5 @@ export class Sessions {
 }
 
 function toSession(row: Pick<Tables['tw_sessions'], (typeof COLUMNS)[number]>): SessionRecord {
-  return { id: row.id, title: JSON.parse(row.title), createdAt: row.created_at, updatedAt: row.updated_at };
+  return { id: row.id, title: parseStored(row.title), createdAt: row.created_at, updatedAt: row.updated_at };
 }

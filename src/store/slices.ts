@@ -1,3 +1,5 @@
+import { crc32 } from 'node:zlib';
+
 /** Consecutive events of one run, each one line of JSON. Sequence numbers start at 1. */
 export interface Slice {
   runId: string;
@@ -17,6 +19,11 @@ export function packEvents(events: string[]): string {
   return events.join(BETWEEN_EVENTS);
 }
 
+/** SQLite notices damage to its own structures, but none to the text in them. */
+export function checksumOf(packed: string): number {
+  return crc32(packed);
+}
+
 export function unpackSegment(runId: string, lastSeq: number, packed: string): Slice {
   const events = packed.split(BETWEEN_EVENTS);
   return { runId, firstSeq: lastSeq - events.length + 1, events };
@@ -31,22 +38,32 @@ export function packJournal(slices: Slice[]): string {
   return entries;
 }
 
-/** Joins the slices of each wanted run from journal rows, which must be in order. */
-export function unpackJournal(rows: { entries: string }[], isWanted: (runId: string) => boolean): Map<string, Slice> {
-  const slices = new Map<string, Slice>();
-  for (const { entries } of rows) {
+/** Joins the slices of each wanted run from journal rows, which must be in order. After a gap, a run has another slice. */
+export function unpackJournal(rows: { entries: string }[], isWanted: (runId: string) => boolean): Slice[] {
+  const slices: Slice[] = [];
+  const open = new Map<string, Slice>();
+  for (const row of rows) {
+    // JSON holds no NUL either. One is the mark of a wiped page, and what follows it is left out as a gap.
+    const [entries = ''] = row.entries.split('\0', 1);
     for (let start = 0, end = 0; start < entries.length; start = end + 1) {
       end = entries.indexOf(BETWEEN_SLICES, start);
+      if (end === -1) break;
       const idEnd = entries.indexOf(' ', start);
       const runId = entries.slice(start, idEnd);
       if (!isWanted(runId)) continue;
       const seqEnd = entries.indexOf(' ', idEnd + 1);
+      const firstSeq = Number(entries.slice(idEnd + 1, seqEnd));
       const packed = entries.slice(seqEnd + 1, end);
       // Most hold one event, and a split costs several times a search.
       const events = packed.includes(BETWEEN_EVENTS) ? packed.split(BETWEEN_EVENTS) : [packed];
-      const slice = slices.get(runId);
-      if (slice === undefined) slices.set(runId, { runId, firstSeq: Number(entries.slice(idEnd + 1, seqEnd)), events });
-      else for (const event of events) slice.events.push(event);
+      const last = open.get(runId);
+      if (last !== undefined && lastSeqOf(last) === firstSeq - 1) {
+        for (const event of events) last.events.push(event);
+      } else {
+        const slice = { runId, firstSeq, events };
+        open.set(runId, slice);
+        slices.push(slice);
+      }
     }
   }
   return slices;

@@ -1,160 +1,131 @@
-import { chmodSync, closeSync, existsSync, openSync, statSync } from 'node:fs';
-import { DatabaseSync, type SQLInputValue, type StatementSync } from 'node:sqlite';
-import { setTimeout as delay } from 'node:timers/promises';
-import { Kysely, type SqliteDatabase, SqliteDialect, type SqliteStatement, sql } from 'kysely';
+import {
+  type CompiledQuery,
+  type DatabaseConnection,
+  DummyDriver,
+  Kysely,
+  type QueryResult,
+  SqliteAdapter,
+  SqliteIntrospector,
+  SqliteQueryCompiler,
+  sql,
+} from 'kysely';
 import type { Append, Backend } from './backend.ts';
-import { CHECKPOINT_PAGES, startCheckpointer } from './checkpointer.ts';
 import type { Db, Tables } from './schema.ts';
-import { StoreError } from './store-error.ts';
+import { IN_MEMORY, type Result, type Statement } from './sqlite-connection.ts';
+import { SqliteThread } from './sqlite-thread.ts';
+import { WalUpkeep } from './sqlite-upkeep.ts';
 
 const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
-/** Small, because every row with text is padded by a page. */
-const PAGE_SIZE = 1024;
-const MAX_STATEMENTS = 256;
-const BUSY_TIMEOUT_MS = 5000;
-const SCRUB_ATTEMPTS = 50;
-const SCRUB_RETRY_MS = 20;
 
-export function openSqlite(path: string): Backend {
-  // SQLite gives its other files the mode of this one.
-  if (path !== ':memory:' && !existsSync(path)) closeSync(openSync(path, 'a', 0o600));
-  const connection = new DatabaseSync(path, { timeout: BUSY_TIMEOUT_MS });
-  try {
-    connection.exec(`pragma page_size = ${PAGE_SIZE}`);
-    // This fails on a file that is no database, before its mode is touched.
-    connection.exec('pragma user_version');
-    if (path !== ':memory:' && (statSync(path).mode & 0o077) !== 0) chmodSync(path, 0o600);
-    connection.exec('pragma journal_mode = WAL');
-    connection.exec(`pragma wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
-    // A commit then survives the process without waiting for the disk. Only a power loss can undo the last ones.
-    connection.exec('pragma synchronous = NORMAL');
-    connection.exec('pragma secure_delete = ON');
-  } catch (error) {
-    connection.close();
-    throw error;
-  }
-  const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database: reusingStatements(connection) }) });
-  const stopCheckpointer = path === ':memory:' ? undefined : startCheckpointer(path);
-  let append: ((batch: Append) => boolean) | undefined;
+// ?1 is the instance and ?2 its batch.
+const IS_NEXT = 'exists (select 1 from tw_instances where id = ?1 and batch = ?2 - 1)';
+const INSERT_ENTRIES = `insert into tw_journal (instance_id, batch, entries) select ?1, ?2, ?3 where ${IS_NEXT}`;
+const END_RUN = `update tw_runs set status = ?4, last_seq = ?5, answer = ?6, error = ?7, timing = ?8, attempts = ?9,
+  size = size + length(?6), ended_at = ${NOW} where id = ?3 and ${IS_NEXT}`;
+const RENEW = `update tw_instances set batch = ?2, lease_until = ${NOW} + ?3 where id = ?1 and batch = ?2 - 1`;
+const LAST_BATCH = 'select batch from tw_instances where id = ?';
 
-  const transaction = <T>(begin: string, work: (db: Db) => Promise<T>): Promise<T> =>
-    db.connection().execute(async (held) => {
-      guard(() => connection.exec(begin));
-      try {
-        const result = await work(held);
-        guard(() => connection.exec('commit'));
-        return result;
-      } finally {
-        if (connection.isTransaction) connection.exec('rollback');
-      }
-    });
-
-  const emptyLog = (): Promise<boolean> =>
-    db.connection().execute(async () => {
-      connection.exec('pragma busy_timeout = 0');
-      try {
-        return connection.prepare('pragma wal_checkpoint(truncate)').get()?.busy === 0;
-      } finally {
-        connection.exec(`pragma busy_timeout = ${BUSY_TIMEOUT_MS}`);
-      }
-    });
-
-  // The log holds older copies of pages. It cannot be emptied during a checkpoint, which is brief, or a backup.
-  let rescrub: NodeJS.Timeout | undefined;
-  const scrub = async (): Promise<void> => {
-    for (let attempt = 0; attempt < SCRUB_ATTEMPTS; attempt++) {
-      if (await emptyLog()) return;
-      await delay(SCRUB_RETRY_MS);
-    }
-    clearTimeout(rescrub);
-    rescrub = setTimeout(() => scrub().catch(() => {}), SCRUB_ATTEMPTS * SCRUB_RETRY_MS).unref();
+/** One thread writes and another reads, so that a long read delays no commit, and a wait for the lock no read. */
+export async function openSqlite(path: string): Promise<Backend> {
+  const writing = new SqliteThread(path);
+  // A database in memory has only one connection.
+  const reading = path === IN_MEMORY ? writing : new SqliteThread(path);
+  const upkeep = path === IN_MEMORY ? undefined : new WalUpkeep(writing, reading);
+  const close = async (): Promise<void> => {
+    upkeep?.stop();
+    // One after the other, because only the last connection to close removes the write-ahead log.
+    await reading.close();
+    await writing.close();
   };
 
+  let pageSize: number;
+  try {
+    const { rows } = await writing.run([{ sql: 'pragma page_size' }]);
+    pageSize = (rows[0] as { page_size: number }).page_size;
+    await reading.run([]);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+
+  const write = transactionsOn(writing, 'begin immediate');
   return {
-    db,
+    db: queryingThrough(({ query, sql, parameters }) =>
+      (query.kind === 'SelectQueryNode' ? reading : writing).run([{ sql, parameters }]),
+    ),
     now: sql.raw<number>(NOW),
     // When SQLite moves rows between pages it leaves copies that `secure_delete` does not wipe. Padding pushes all text
     // onto overflow pages, which never move and are wiped.
-    beforeText: `padding blob default (zeroblob(${connection.prepare('pragma page_size').get()?.page_size})),`,
-    async append(batch: Append): Promise<boolean> {
-      const run = (next: Append): boolean =>
-        guard(() => {
-          append ??= prepareAppend(connection);
-          return append(next);
-        });
-      // Waiting for the connection keeps this out of another caller's transaction, but is seldom needed.
-      return connection.isTransaction ? db.connection().execute(async () => run(batch)) : run(batch);
+    beforeText: `padding blob default (zeroblob(${pageSize})),`,
+    canFailOver: false,
+    async append(append: Append): Promise<number | undefined> {
+      const { rows } = await writing.run(statementsOf(append));
+      return (rows as { batch: number }[])[0]?.batch;
     },
-    exclusively: (_locks, work) => transaction('begin immediate', work),
-    snapshot: (work) => transaction('begin', work),
+    exclusively: (_locks, work) => write(work),
+    snapshot: transactionsOn(reading, 'begin'),
     // Processes that share a file find each other's changes by polling.
     hint: async () => {},
     onHint: () => {},
-    scrub,
-    async close(): Promise<void> {
-      clearTimeout(rescrub);
-      await stopCheckpointer?.();
-      await db.destroy();
-      if (connection.isOpen) connection.close();
-    },
+    scrub: async () => upkeep?.scrub(),
+    close,
   };
 }
 
-/** Kysely prepares each query anew, which takes longer than running most of them. */
-function reusingStatements(connection: DatabaseSync): SqliteDatabase {
-  const statements = new Map<string, SqliteStatement>();
-  return {
-    close: () => connection.close(),
-    prepare(text: string): SqliteStatement {
-      const statement = statements.get(text) ?? adapt(guard(() => connection.prepare(text)));
-      if (statements.size === MAX_STATEMENTS) statements.clear();
-      statements.set(text, statement);
-      return statement;
-    },
-  };
+/** A whole commit, so that it takes one trip to the thread. */
+function statementsOf({ instanceId, batch, leaseMs, entries, endings }: Append): Statement[] {
+  return [
+    { sql: 'begin immediate' },
+    { sql: INSERT_ENTRIES, parameters: [instanceId, batch, entries] },
+    ...endings.map(({ runId, status, lastSeq, answer, error, timing, attempts }) => ({
+      sql: END_RUN,
+      parameters: [instanceId, batch, runId, status, lastSeq, answer, error, timing, attempts],
+    })),
+    { sql: RENEW, parameters: [instanceId, batch, leaseMs] },
+    { sql: 'commit' },
+    { sql: LAST_BATCH, parameters: [instanceId] },
+  ];
 }
 
-function guard<T>(work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw new StoreError(error);
+function transactionsOn(thread: SqliteThread, begin: string): Backend['snapshot'] {
+  return (work) =>
+    thread.hold(async (run) => {
+      // `begin` travels with the first statement, which saves a trip.
+      const unsent: Statement[] = [{ sql: begin }];
+      const send = ({ sql, parameters }: Statement): Promise<Result> => run([...unsent.splice(0), { sql, parameters }]);
+      try {
+        const result = await work(queryingThrough(send));
+        await send({ sql: 'commit' });
+        return result;
+      } catch (error) {
+        // This fails if a statement did, since that has rolled back already.
+        await send({ sql: 'rollback' }).catch(() => {});
+        throw error;
+      }
+    });
+}
+
+class QueuingAdapter extends SqliteAdapter {
+  /** Kysely would otherwise make reads wait for writes. Each thread has its own queue. */
+  override get supportsMultipleConnections(): boolean {
+    return true;
   }
 }
 
-function adapt(statement: StatementSync): SqliteStatement {
-  return {
-    reader: statement.columns().length > 0,
-    all: (values) => guard(() => statement.all(...(values as SQLInputValue[]))),
-    run: (values) => guard(() => statement.run(...(values as SQLInputValue[]))),
-    iterate: (values) => statement.iterate(...(values as SQLInputValue[])),
+/** Kysely as a builder of SQLite's queries, which `execute` runs. */
+function queryingThrough(execute: (query: CompiledQuery) => Promise<Result>): Db {
+  const connection: DatabaseConnection = {
+    executeQuery: <Row>(query: CompiledQuery) => execute(query) as Promise<QueryResult<Row>>,
+    streamQuery(): never {
+      throw new Error('The store does not stream queries');
+    },
   };
-}
-
-function prepareAppend(connection: DatabaseSync): (batch: Append) => boolean {
-  const renew = connection.prepare(
-    `update tw_instances set batch = ?, lease_until = ${NOW} + ? where id = ? and batch < ?`,
-  );
-  const isHeld = connection.prepare('select 1 from tw_instances where id = ?');
-  const insert = connection.prepare('insert into tw_journal (instance_id, batch, entries) values (?, ?, ?)');
-  const end = connection.prepare(
-    `update tw_runs set status = @status, last_seq = @lastSeq, answer = @answer, error = @error, timing = @timing, attempts = @attempts,
-      size = size + length(@answer), ended_at = ${NOW} where id = @runId`,
-  );
-  const write = ({ instanceId, batch, leaseMs, entries, endings }: Append): boolean => {
-    if (renew.run(batch, leaseMs, instanceId, batch).changes === 0) return isHeld.get(instanceId) !== undefined;
-    insert.run(instanceId, batch, entries);
-    for (const ending of endings) end.run({ ...ending });
-    return true;
-  };
-  return (batch) => {
-    connection.exec('begin immediate');
-    try {
-      const isStored = write(batch);
-      connection.exec('commit');
-      return isStored;
-    } finally {
-      if (connection.isTransaction) connection.exec('rollback');
-    }
-  };
+  return new Kysely<Tables>({
+    dialect: {
+      createDriver: () => Object.assign(new DummyDriver(), { acquireConnection: async () => connection }),
+      createAdapter: () => new QueuingAdapter(),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+      createIntrospector: (db) => new SqliteIntrospector(db),
+    },
+  });
 }

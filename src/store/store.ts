@@ -3,6 +3,7 @@ import type { Backend, Hint } from './backend.ts';
 import { Leases } from './leases.ts';
 import { kindOf } from './location.ts';
 import { Logs } from './logs.ts';
+import { ReadQueue } from './read-queue.ts';
 import { Runs } from './runs.ts';
 import { migrate } from './schema.ts';
 import { Sessions } from './sessions.ts';
@@ -12,6 +13,8 @@ export interface Store {
   readonly runs: Runs;
   readonly logs: Logs;
   readonly sessions: Sessions;
+  /** Every read of text for a user goes through this. `sessions` uses it by itself. */
+  readonly reads: ReadQueue;
   onHint(listener: (hint: Hint) => void): void;
   close(): Promise<void>;
 }
@@ -23,7 +26,7 @@ export async function openStore(location: string): Promise<Store> {
   try {
     backend = isPostgres
       ? (await import('./postgres.ts')).openPostgres(location)
-      : (await import('./sqlite.ts')).openSqlite(location);
+      : await (await import('./sqlite.ts')).openSqlite(location);
     const { beforeText } = backend;
     await backend.exclusively(['runs', 'logs'], (db) => migrate(db, beforeText));
   } catch (cause) {
@@ -36,11 +39,13 @@ export async function openStore(location: string): Promise<Store> {
     const advice = reason.includes('format version') ? 'Upgrade tokenwire' : fix;
     throw new Error(`Cannot open ${what}: ${reason}. ${advice}.`, { cause });
   }
+  const reads = new ReadQueue();
   return {
+    reads,
     leases: new Leases(backend),
     runs: new Runs(backend),
     logs: new Logs(backend),
-    sessions: new Sessions(backend),
+    sessions: new Sessions(backend, reads),
     onHint: backend.onHint,
     close: backend.close,
   };

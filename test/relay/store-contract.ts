@@ -78,11 +78,11 @@ export function testStore(newLocation) {
       const store = await withRun(LEASE_MS, location);
       const log = Array.from({ length: 130 }, (_, at) => `"${at} ${'x'.repeat(9000)}"`);
       for (const [at, event] of log.slice(0, 120).entries()) await store.commit([slice(at + 1, event)]);
-      const backend = location.includes('://') ? openPostgres(location) : openSqlite(location);
+      const backend = location.includes('://') ? openPostgres(location) : await openSqlite(location);
       let steps = 0;
       const step = (work) =>
         steps++ < allowed ? backend.exclusively(['logs'], work) : Promise.reject(new Error('crash'));
-      await compact(step, 'i', 119).catch(() => {});
+      await compact(backend.db, step, 'i', 119).catch(() => {});
       await backend.close();
       await store.commit([slice(121, ...log.slice(120))]);
       expect(await store.all('r')).toEqual(log);
@@ -93,7 +93,7 @@ export function testStore(newLocation) {
 
   test('takes a repeated commit once', async () => {
     const store = await withRun();
-    for (let tries = 0; tries < 2; tries++) expect(await store.commit([slice(1, '1', '2')], [ending(2)], 1)).toBe(true);
+    for (let tries = 0; tries < 2; tries++) expect(await store.commit([slice(1, '1', '2')], [ending(2)], 1)).toBe('stored');
     expect(await store.all('r')).toEqual(['1', '2']);
     expect(await store.runs.state('r')).toMatchObject({ status: 'completed', lastSeq: 2 });
   });
@@ -101,8 +101,8 @@ export function testStore(newLocation) {
   test('fences an instance whose lease was revoked, and lets its run be closed out once', async () => {
     const store = await withRun(1);
     expect(await until(async () => (await store.leases.revokeLapsed())[0], 'the lease to lapse')).toBe('i');
-    expect(await store.commit([slice(1, '1')], [ending(1)])).toBe(false);
-    expect(await store.leases.renew('i', LEASE_MS)).toBe(false);
+    expect(await store.commit([slice(1, '1')], [ending(1)])).toBe('fenced');
+    expect(await store.leases.renew('i', LEASE_MS)).toBeUndefined();
     expect(await store.admit('late')).toEqual({ outcome: 'fenced' });
     expect(await Promise.all([1, 2].map(() => store.runs.closeOut(ending(1), '"end"')))).toEqual([true, false]);
     expect([await store.all('r'), await store.leases.revokeLapsed()]).toEqual([['"end"'], []]);
