@@ -1,3 +1,4 @@
+import { asObject } from '../core/json.ts';
 import { encodeSse } from '../sse/encode.ts';
 
 /** A string is a piece of text. */
@@ -72,13 +73,13 @@ function interpret(script: string | ScriptStep[]): Interpreted {
   let calls = 0;
   const beats = steps.map((step, position): Interpreted['beats'][number] => {
     if (typeof step === 'string') return { content: step };
-    if (typeof step !== 'object' || step === null) throw unknownStep(position);
-    if ('text' in step) return { content: step.text };
-    if ('reasoning' in step) return { reasoning_content: step.reasoning };
-    if ('waitMs' in step) return step;
-    if (!('toolCall' in step)) throw unknownStep(position);
-    const { id = `call_mock_${calls}`, ...body } = step.toolCall;
-    return { tool_calls: [{ index: calls++, id, type: 'function', function: body }] };
+    const { text, reasoning, waitMs, toolCall } = asObject(step);
+    if (typeof text === 'string') return { content: text };
+    if (typeof reasoning === 'string') return { reasoning_content: reasoning };
+    if (typeof waitMs === 'number' && waitMs >= 0) return { waitMs };
+    const { id = `call_mock_${calls}`, name, arguments: args } = asObject(toolCall);
+    if (typeof name !== 'string' || typeof args !== 'string') throw unknownStep(position);
+    return { tool_calls: [{ index: calls++, id, type: 'function', function: { name, arguments: args } }] };
   });
   const deltas = beats.filter((beat): beat is Delta => !('waitMs' in beat));
   if (deltas[0]) deltas[0].role = 'assistant';
@@ -88,6 +89,7 @@ function interpret(script: string | ScriptStep[]): Interpreted {
 
 function unknownStep(position: number): TypeError {
   return new TypeError(
-    `Step ${position + 1} of the script must be a string, or have text, reasoning, toolCall or waitMs`,
+    `Step ${position + 1} of the script must be a string, or have one of: text or reasoning (a string), ` +
+      'waitMs (a number), toolCall (with the strings name and arguments)',
   );
 }

@@ -70,8 +70,17 @@ test.each([
   expect(await failureOf(answerOf(mock, { idleTimeoutMs: 300 }))).toMatchObject(error);
 });
 
-test('refuses a script that it cannot play', async () => {
-  await expect(startMock({ script: ['a', { say: 'b' }] })).rejects.toThrow('Step 2');
+test.each([
+  { say: 'b' },
+  null,
+  { text: 1 },
+  { reasoning: null },
+  { waitMs: '5' },
+  { waitMs: -1 },
+  { toolCall: null },
+  { toolCall: { name: 'f', arguments: {} } },
+])('refuses a script with the step %j', async (step) => {
+  await expect(startMock({ script: ['a', step] })).rejects.toThrow('Step 2');
 });
 
 test('sees a client leave a loop early', async () => {
