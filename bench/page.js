@@ -37,7 +37,7 @@ async function measure(browser, name) {
   later(mock.close);
   const page = await browser.newPage();
   await page.goto((await serve({ models: { bench: { url: mock.url } } })).url);
-  // A locator would walk the whole answer again and again.
+  // Not a Playwright locator, whose repeated walks over the whole answer would be measured too.
   const isShown = (word) => document.querySelector('.answer .markdown')?.lastChild.textContent.includes(word);
   const untilShown = () => until(() => page.evaluate(isShown, LAST_WORD), 'the last word');
   await page.locator('.composer textarea').fill('Go');

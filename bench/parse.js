@@ -4,7 +4,7 @@ import { chatChunk, chatEnd } from './decode/inputs.js';
 import { percentile, table } from './report.js';
 
 const PIECES = ['A stream', ' carries', '每个', '词元', '.\n'];
-// Sampled, because a child's `maxRSS` starts at its parent's.
+// The child samples its own memory, because the `maxRSS` that the system reports for it starts at its parent's.
 const REPORT_MEMORY = `data:text/javascript,
   let peak = 0;
   const sample = () => (peak = Math.max(peak, process.memoryUsage.rss()));

@@ -1,6 +1,6 @@
 // Usage: node bench/nl2sql/index.js [dev|train]
 import { execFileSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { createCatalog } from '../../dist/nl2sql/catalog/catalog.js';
 import { isAbsent, questionsOf, recall, SETS, schemasOf } from '../../test/support/nl2sql-data.js';
 import { table } from '../report.js';
@@ -40,7 +40,7 @@ function recallRows(set, split) {
 
 /** Each in a new process, so that the build and the first call are cold. */
 function speedRow(set, layout, split) {
-  const script = fileURLToPath(new URL('speed.js', import.meta.url));
+  const script = join(import.meta.dirname, 'speed.js');
   const figures = JSON.parse(execFileSync(process.execPath, ['--expose-gc', script, set, layout, split]));
   return [set, layout, ...figures.map((figure) => figure.toFixed(1))];
 }

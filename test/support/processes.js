@@ -1,15 +1,14 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempDisposableSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 
-// Plain JavaScript, because the benchmarks use it too.
+// Scratch files and child processes, for the tests and the benchmarks.
 
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const ROOT = join(import.meta.dirname, '../../');
 export const CLI = join(ROOT, 'dist/cli/main.js');
 
 const cleanUps = [];
@@ -28,9 +27,9 @@ export function checkpoint() {
 }
 
 export function scratchFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'tokenwire-'));
-  later(() => rmSync(folder, { recursive: true, force: true }));
-  return folder;
+  const { path, remove } = mkdtempDisposableSync(join(tmpdir(), 'tokenwire-'));
+  later(remove);
+  return path;
 }
 
 export function scratchFile(name, content) {

@@ -71,7 +71,7 @@ export function ChatView(): VNode {
   );
 }
 
-/** A new conversation stays the same one when its first question gives it a place in the URL. */
+/** Keeps the same object when a new conversation's first question puts its id in the URL, so its answer goes on. */
 function useConversation(sessionId: string | undefined): Conversation {
   const held = useRef<Conversation | null>(null);
   const isCurrent = sessionId === undefined ? held.current?.state === 'new' : held.current?.id === sessionId;

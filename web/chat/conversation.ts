@@ -40,7 +40,7 @@ export class Conversation extends Store {
     return this.turns.findLast(({ status }) => status === 'running');
   }
 
-  /** Leaves a run going: only Stop stops it. */
+  /** Stops reading. A run under way goes on in the relay. */
   close(): void {
     this.#closed.abort();
   }
@@ -79,7 +79,7 @@ export class Conversation extends Store {
 
   /** Reads the newest turns, and follows one that is running. */
   async sync(): Promise<void> {
-    // A question on its way has no run id yet, so it could not be told from its copy in the history.
+    // A question that is being sent has no run id yet, so its copy in the history would be shown as a second turn.
     if (this.state === 'new' || this.turns.some(({ runId }) => runId === undefined)) return;
     const request = ++this.#latestSync;
     const page = await relay.history(this.id, { limit: TURNS_PER_PAGE }).catch(failureOf);
@@ -116,7 +116,7 @@ export class Conversation extends Store {
     const shown = new Map(this.turns.map((turn) => [turn.runId, turn]));
     const merged = newest.map((turn) => {
       const known = shown.get(turn.runId);
-      // Only the reading may have failed, and not the run.
+      // This tab may have marked the turn failed only because its own connection failed. The relay knows better.
       const isStale = known?.status === 'failed' && turn.status !== 'failed';
       return known && !isStale ? known : this.#followIfRunning(turn);
     });

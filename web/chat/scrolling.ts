@@ -34,7 +34,7 @@ export function useScrolling(lastTurn: Turn | undefined): Scrolling {
     const onScroll = (): void => {
       const { scrollTop, scrollHeight, clientHeight } = scroller;
       const gap = scrollHeight - scrollTop - clientHeight;
-      // Content that shrinks also moves the view up, but leaves no gap.
+      // The user scrolled up only if there is a gap below. Content that shrinks moves the view up too, but leaves none.
       if (scrollTop < lastTop && gap > 1) follow(false);
       else if (gap < (scrollTop > lastTop ? NEAR_BOTTOM_PX : 1)) follow(true);
       else setAtBottom(isFollowing.current);
@@ -48,7 +48,7 @@ export function useScrolling(lastTurn: Turn | undefined): Scrolling {
     resizes.observe(scroller);
     resizes.observe(content.current);
     scroller.addEventListener('scroll', onScroll);
-    // What the user unfolds should stay where they clicked it.
+    // Unfolding the reasoning stops the following, or the growing content would scroll it out of view.
     scroller.addEventListener('click', ({ target }) => {
       if (target instanceof Element && target.matches('details:not([open]) > summary')) isFollowing.current = false;
     });

@@ -33,7 +33,7 @@ export class Turn extends Store {
     turn.runId = reply?.run_id;
     turn.model = reply?.model ?? '';
     turn.status = reply?.status ?? 'completed';
-    // Reading the run gives all of this again, and a history has no cursor to go on from.
+    // A running answer starts empty: the history has no cursor, so its run is read again from the first event.
     if (reply === undefined || turn.status === 'running') return turn;
     turn.text = [textOf(reply)].filter(Boolean);
     turn.reasoning = reply.reasoning ? [reply.reasoning] : [];

@@ -7,7 +7,7 @@ const LINES_BEFORE = 4;
 const LINES_AFTER = 2;
 const MAX_LINE_LENGTH = 1000;
 
-/** The lines around one. What is not UTF-8 shows as U+FFFD. */
+/** The lines around a given line. What is not UTF-8 shows as U+FFFD. */
 export async function excerptOf(chunks: AsyncIterable<Uint8Array>, line: number): Promise<SourceLine[]> {
   const excerpt: SourceLine[] = [];
   let number = 0;
@@ -33,7 +33,7 @@ async function* linesOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<strin
   if (open !== '') yield [open];
 }
 
-/** Keeps both ends, since a line that was cut is wrong at its end. */
+/** Shortens a long line in the middle, because the fault in a truncated line is at its end. */
 function shortened(line: string): string {
   const half = MAX_LINE_LENGTH / 2;
   return line.length > MAX_LINE_LENGTH ? `${line.slice(0, half)} … ${line.slice(-half)}` : line;

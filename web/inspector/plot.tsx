@@ -58,7 +58,7 @@ export function Plot({ timing, durationMs }: { timing: RunTiming | null; duratio
   );
 }
 
-/** The samples alone would draw a slope across each stall, where nothing came. */
+/** Keeps the line flat during each stall. Joining the samples alone would draw a slope where no token came. */
 function curveOf({ first_token_ms, points, stalls }: RunTiming, endMs: number): Point[] {
   const flats = stalls.flatMap(([from, to, count]) => [from, to].map((ms): Point => [ms, count]));
   const ends: Point[] = [

@@ -9,7 +9,7 @@ import { linkTo } from '../state/route.ts';
 import { useSessions } from '../state/sessions.ts';
 import { Problem } from '../widgets/problem.tsx';
 
-/** No session id has a space in it. */
+/** The value of the option that loads more sessions. It has a space, so no session id can equal it. */
 const MORE = 'more sessions';
 const MAX_LABEL_LENGTH = 80;
 

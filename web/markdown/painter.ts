@@ -3,7 +3,7 @@ import { patchChildren } from './patch.ts';
 import { cutSection, MAX_SECTION_LENGTH } from './sections.ts';
 import { htmlOfBlocks } from './syntax.ts';
 
-/** A backlog, such as a long stored answer, is spread over frames. */
+/** The limit for one frame's drawing, so that a long stored answer does not freeze the page. */
 const SECTIONS_PER_FRAME = 2;
 
 interface Block {

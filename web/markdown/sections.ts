@@ -1,11 +1,11 @@
 import type { MarkedToken, Token, Tokens } from 'marked';
 import { MID_LINE_SEAM, markdown, SEAM, unlessTooDeep } from './syntax.ts';
 
-/** No more than this is ever parsed or laid out again, however long the answer grows. */
+/** An answer is drawn in sections of at most this many characters, and only the last is parsed and laid out again. */
 export const MAX_SECTION_LENGTH = 4000;
 
 const SEAM_LINE = `# ${SEAM}`;
-/** Each is followed by a letter, so that the rest cannot pass for a list item or a heading. */
+/** Where a line may be cut, best first. A letter must follow, or the rest could be read as a list item or a heading. */
 const PAUSES = [/(?:[.!?] |[。！？])(?=\p{L})/gu, /[ ，、；](?=\p{L})/gu];
 
 /**
@@ -20,16 +20,16 @@ export function cutSection(text: string): [section: string, rest: string] {
 
   const isMidLine = !head.endsWith('\n');
   const rest = text.slice(head.length);
-  // A blank line ends every block but these two.
+  // A blank line ends every block except code and lists, so nothing else has to be opened again after one.
   if (!isMidLine && /^ *\n/.test(rest) && last?.type !== 'code' && last?.type !== 'list') return [head, rest];
   const lines = reopen(last, isMidLine);
-  // The last line is the margin of the open blocks, which a whole line brings with it.
+  // The last of `lines` is the margin, such as "> ". If the rest starts on a new line, it already has that margin.
   const opening = (isMidLine ? lines : lines.with(-1, '')).join('\n');
-  // An opening longer than what was cut off would never let the text end.
+  // A long opening is dropped: if it added as much as each cut removes, the cutting would never finish.
   return [head, (opening.length < head.length / 2 ? opening : '') + rest];
 }
 
-/** The end of a line in the second half if there is one, or else a pause outside any emphasis, link or code span. */
+/** Where to cut: at a line's end in the second half, or else at a pause outside any emphasis, link or code span. */
 function endOfHead(text: string): number {
   const lineStart = text.lastIndexOf('\n') + 1;
   // Blank lines go with the rest, since a list item drops those at its end.
@@ -37,7 +37,7 @@ function endOfHead(text: string): number {
   if (lineStart > text.length / 2) return lineEnd > text.length / 2 ? lineEnd : lineStart;
   const spans = unlessTooDeep(() => markdown.Lexer.lexInline(text.slice(lineStart), markdown.defaults)) ?? [];
   const plain = spans.map(({ type, raw }) => (type === 'text' ? raw : '_'.repeat(raw.length))).join('');
-  // A span that opens near the end may close beyond it, and so look like plain text.
+  // The last fifth is avoided: emphasis that opens there may close beyond `text`, and so look like plain text here.
   const latest = Math.floor(text.length * 0.8);
   for (const pause of PAUSES) {
     const ends = [...plain.matchAll(pause)].map((match) => lineStart + match.index + match[0].length);
@@ -47,7 +47,7 @@ function endOfHead(text: string): number {
   return /[\udc00-\udfff]/.test(text.charAt(latest)) ? latest + 1 : latest;
 }
 
-/** The lines that bring a parser to the state in which this block left it, ending with the next line's margin. */
+/** The Markdown lines that open this block again in the next section. The last is the margin, such as "> ". */
 function reopen(block: MarkedToken | undefined, isMidLine: boolean): string[] {
   switch (block?.type) {
     case 'code':

@@ -1,11 +1,11 @@
 import { Marked, type TokenizerExtension, type Tokens } from 'marked';
 
-/** As a heading, it marks where a long block was cut. As a language, it marks code that carries on. */
+/** An invisible character that starts the second part of a block that was cut: as a heading, or as a fence's language. */
 export const SEAM = '\u2063';
-/** The language of code that carries on in the middle of a line. */
+/** The fence language for code that was cut in the middle of a line. */
 export const MID_LINE_SEAM: string = SEAM + SEAM;
 
-/** A model that is stuck on one marker would otherwise nest a block for each. */
+/** 16 quote or list markers in a row are shown as text. A model stuck repeating "> " would nest a block for each. */
 const DEEP_NESTING = /^(?: *(?:>|[-+*] |\d+[.)] )){16}/;
 
 /** CommonMark does not close `**注意：**这样`, because it expects a space after the punctuation. */
@@ -29,7 +29,7 @@ export const markdown: Marked = new Marked({
     tag: () => undefined,
     blockquote: (source) => (DEEP_NESTING.test(source) ? undefined : false),
     list: (source) => (DEEP_NESTING.test(source) ? undefined : false),
-    // One tilde is a range, as in "3~5 天".
+    // A single tilde is no strikethrough: Chinese writes ranges with it, as in "3~5 天".
     del: (source) => (source.startsWith('~~') ? false : undefined),
   },
   renderer: {

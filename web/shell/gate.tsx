@@ -32,7 +32,7 @@ function TokenForm(): VNode {
       <code>tokenwire token --user NAME</code>
       <label class="field">
         {t.auth.token}
-        {/* A header cannot carry other characters. */}
+        {/* The token goes in a header, which can carry only the characters of this pattern. */}
         <input ref={field} type="password" required pattern="[ -~]+" title={t.auth.asciiOnly} autocomplete="off" />
       </label>
       <button type="submit" class="primary">

@@ -23,7 +23,7 @@ class Query extends Store {
 
   constructor() {
     super();
-    // One user's result is not for the next.
+    // Clears the result when the token changes, so that the next user does not see it.
     access.subscribe(() => {
       if (access.token === this.#askedWith) return;
       this.stop();
@@ -31,7 +31,7 @@ class Query extends Store {
     });
   }
 
-  /** What a running node has taken beyond its `durationMs`. */
+  /** The time since the last event. Add it to a running node's `durationMs` to keep its clock moving. */
   get msSinceResult(): number {
     return performance.now() - this.#resultAt;
   }

@@ -4,7 +4,7 @@ import { access, BASE_URL } from './access.ts';
 
 let network = new AbortController();
 
-// A connection can outlive its network in silence. Breaking it at once shows the state, and starts the retries.
+// A request can hang silently when the network goes. Aborting it at once shows Reconnecting, and starts the retries.
 addEventListener('offline', () => {
   network.abort(new TypeError('offline'));
   network = new AbortController();

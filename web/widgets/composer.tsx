@@ -6,7 +6,7 @@ import { Icon } from './icon.tsx';
 interface Props {
   label: string;
   value: string;
-  /** While it is, Stop takes the place of Send. */
+  /** While true, Stop takes the place of Send. */
   isBusy: boolean;
   onInput(value: string): void;
   /** Enter calls it even while busy. */
@@ -16,7 +16,7 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** Safari ends a composition before the key that ended it, which then has only this code to show for it. */
+/** In Safari, the Enter that confirms an input method's text has `isComposing` false. Only this `keyCode` marks it. */
 const IME_KEY_CODE = 229;
 const touchScreen = matchMedia('(pointer: coarse)');
 
