@@ -24,7 +24,9 @@ test('SQL shows as it streams, and is not offered once it is stopped or has fail
   const model = puppet();
   const main = async (input, emit, signal) =>
     /CREATE TABLE/.test(input.messages[0].content) ? model.produce(input, emit, signal) : undefined;
-  const page = await openPage(`${(await startRelay({}, { models: { main } })).url}/#/sql`);
+  const page = await openPage(
+    `${(await startRelay({}, { models: { main }, catalogs: [{ source: ':sample:' }] })).url}/#/sql`,
+  );
   await ask(page, '每个客户的订单数');
   await model.say('```sql\nSELECT count(*)\nFROM ');
   await eventually(() => page.locator('.sql').textContent()).toContain('SELECT count(*)');

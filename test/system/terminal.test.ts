@@ -6,6 +6,7 @@ cleanUpAfterEach();
 
 const COMMANDS = ['serve', 'ask', 'sql', 'parse', 'mock', 'token'];
 const HOSTILE = '\x1b]0;title\x07\x1b[2J\x9b31m';
+const WITH_SAMPLE = { catalogs: [{ source: ':sample:' }] };
 
 /** `script` gives the command a real terminal, to which its input is typed. */
 function inTerminal(command, url) {
@@ -28,7 +29,7 @@ test('ask shows that it waits, dims the reasoning, and obeys nothing from the mo
 });
 
 test('sql shows each node, the tables and the SQL', async () => {
-  const { url } = await startRelay({ script: ['SELECT * FROM orders', { waitMs: 50 }, ` -- ${HOSTILE}`] });
+  const { url } = await startRelay({ script: ['SELECT * FROM orders', { waitMs: 50 }, ` -- ${HOSTILE}`] }, WITH_SAMPLE);
   const terminal = inTerminal('sql', url);
   expect(await terminal.exited).toBe(0);
   expect(shown(terminal.out)).toMatch(
@@ -37,10 +38,13 @@ test('sql shows each node, the tables and the SQL', async () => {
 });
 
 test.each(['ask', 'sql'])('Ctrl-C stops the run of %s', async (command) => {
-  const { url, mock, finished } = await startRelay({
-    script: ['SELECT * ', 'FROM '],
-    fault: { kind: 'stall', afterEvents: 2 },
-  });
+  const { url, mock, finished } = await startRelay(
+    {
+      script: ['SELECT * ', 'FROM '],
+      fault: { kind: 'stall', afterEvents: 2 },
+    },
+    WITH_SAMPLE,
+  );
   const terminal = inTerminal(command, url);
   await until(() => terminal.out.includes('FROM'), 'the answer');
   terminal.child.stdin.write('\x03');
@@ -57,7 +61,7 @@ test.each(COMMANDS)('%s has help with an example, the version, and a code for a 
 });
 
 test.each(['--help', 'token --user u', 'ask orders', 'sql orders'])('%s survives a closed pipe', async (command) => {
-  const { url } = await startRelay({ script: 'SELECT * FROM orders' });
+  const { url } = await startRelay({ script: 'SELECT * FROM orders' }, WITH_SAMPLE);
   const env = { TOKENWIRE_URL: url, TOKENWIRE_JWT_SECRET: 'x'.repeat(32) };
   const line = `set -o pipefail; '${process.execPath}' '${CLI}' ${command} | true`;
   expect(await runToEnd('bash', ['-c', line], { env })).toEqual({ code: 0, out: '', err: '' });
