@@ -42,6 +42,7 @@ export type {
   SessionList,
 } from './core/relay-types.ts';
 export { type Failure, StreamError, type StreamErrorCode } from './core/stream-error.ts';
+export type { AnswerWriter, CustomDialect } from './decode/custom-dialect.ts';
 export { createDecoder, type DecodeOptions, type Decoder, type DecoderOptions } from './decode/decoder.ts';
 export { DIALECT_NAMES, type DialectName } from './decode/registry.ts';
 export { encodeSse, SSE_HEADERS, type SseMessage } from './sse/encode.ts';

@@ -10,6 +10,7 @@ interface Flags {
   dialect: DialectName;
   thinkTags: 'true' | 'false' | 'open';
   base64?: boolean;
+  cumulative?: boolean;
   json?: boolean;
   events?: boolean;
   stats?: boolean;
@@ -26,10 +27,11 @@ export function defineParse(program: Command): void {
     .argument('[file]', 'the capture (default: standard input, read as it arrives)')
     .addOption(new Option('--dialect <name>', 'the wire format').choices(DIALECT_NAMES).default('auto'))
     .addOption(
-      new Option('--think-tags <mode>', 'take a leading <think> block for reasoning')
+      new Option('--think-tags <mode>', 'take a leading <think> block, or the like, for reasoning')
         .choices(['true', 'false', 'open'])
         .default('true'),
     )
+    .option('--cumulative', 'each piece holds all the text so far')
     .option('--base64', 'decode each data line from base64 first')
     .addOption(new Option('--json', 'print the whole answer as JSON').conflicts(['events', 'stats']))
     .addOption(new Option('--events', 'print each event as a line of JSON').conflicts('stats'))
@@ -65,7 +67,8 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
 
   const thinkTags = flags.thinkTags === 'open' ? 'open' : flags.thinkTags === 'true';
   const keepsAnswer = Boolean(flags.json || flags.stats);
-  const options = { dialect: flags.dialect, base64: flags.base64, thinkTags, onEvent, keepsAnswer } as const;
+  const { base64, cumulative } = flags;
+  const options = { dialect: flags.dialect, base64, cumulative, thinkTags, onEvent, keepsAnswer } as const;
   const report = await decodeCapture(paced(), { ...options, maxAnswerSize: MAX_ANSWER_SIZE });
   await flush();
   await printer.end();

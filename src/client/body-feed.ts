@@ -1,8 +1,8 @@
 import type { Answer } from '../core/answer.ts';
 import { isTerminal } from '../core/events.ts';
 import { CLOSED, type EventFeed, type EventSink } from './answer-stream.ts';
+import { ExchangeDecoder, type ReadOptions, type Transport } from './exchange-decoder.ts';
 import { headOf } from './http-failure.ts';
-import { type ReadOptions, ResponseDecoder, type Transport } from './response-decoder.ts';
 
 type Chunk = Uint8Array | string;
 
@@ -15,9 +15,9 @@ interface ChunkReader {
 
 const PLAIN_BODY = { status: 200, header: () => null };
 
-/** Reads a body into a `ResponseDecoder`, one read for each request, and closes it after the last event. */
+/** Reads a body into an `ExchangeDecoder`, one read for each request, and closes it after the last event. */
 export class BodyFeed implements EventFeed {
-  readonly reader: ResponseDecoder;
+  readonly reader: ExchangeDecoder;
   readonly #sink: EventSink;
   #chunks: ChunkReader | undefined = undefined;
   #request: AbortController | undefined = undefined;
@@ -25,7 +25,7 @@ export class BodyFeed implements EventFeed {
 
   constructor(sink: EventSink, options: ReadOptions, transport?: Transport) {
     this.#sink = sink;
-    this.reader = new ResponseDecoder(
+    this.reader = new ExchangeDecoder(
       options,
       (event) => {
         if (isTerminal(event)) this.#disconnect();

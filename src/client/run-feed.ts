@@ -3,6 +3,7 @@ import { type Answer, AnswerBuilder } from '../core/answer.ts';
 import type { StreamEvent } from '../core/events.ts';
 import type { RunInfo } from '../core/relay-types.ts';
 import { type Failure, StreamError } from '../core/stream-error.ts';
+import { tokenwire } from '../decode/dialects/tokenwire.ts';
 import { type AnswerStream, CLOSED, type EventFeed, type EventSink } from './answer-stream.ts';
 import { BodyFeed } from './body-feed.ts';
 
@@ -78,7 +79,7 @@ export class RunFeed implements EventFeed {
     const { idleTimeoutMs } = this.#source;
     // An event is a stored one, so it may be larger than what its upstream sent.
     const options = {
-      dialect: 'tokenwire',
+      dialect: tokenwire,
       idleTimeoutMs,
       keepAliveTimeoutMs: Infinity,
       maxEventSize: 2 ** 27,

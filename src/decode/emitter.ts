@@ -3,8 +3,11 @@ import { AnswerSize } from '../core/answer-size.ts';
 import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind } from '../core/events.ts';
 import { asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from '../core/json.ts';
 import { type Failure, StreamError } from '../core/stream-error.ts';
-import { normaliseFinishReason } from './finish-reason.ts';
+import { Snapshots } from './cumulative.ts';
+import { ExactNumbers } from './exact-numbers.ts';
+import { isLastingFailure, normaliseFinishReason } from './finish-reason.ts';
 import { isKeepAlive } from './keep-alive.ts';
+import { ReasoningOnce, type ReasoningSource } from './reasoning-once.ts';
 import { ThinkSplitter, type ThinkTags } from './think-tags.ts';
 import { type CallKey, ToolCalls } from './tool-calls.ts';
 
@@ -12,6 +15,7 @@ const lengthOf = (text: string): number => text.length;
 
 export interface EmitterOptions {
   thinkTags: ThinkTags;
+  cumulative?: boolean;
   maxAnswerSize: number;
   onEvent: (event: StreamEvent) => void;
   /** For a listener that keeps the answer itself. `answer` then holds only the ending. */
@@ -22,20 +26,29 @@ export interface EmitterOptions {
 
 /** What a dialect writes to. It keeps the answer so far, and lets exactly one ending through. */
 export class Emitter {
-  readonly tools: ToolCalls = new ToolCalls((event) => this.emit(event));
+  readonly tools: ToolCalls = new ToolCalls(this);
   hasEnded = false;
   sessionId: string | null = null;
   /** An error in the payload being read. The rest of the payload still counts, but it cannot end in a `finish`. */
   doom: Failure | undefined = undefined;
   /** Counts the pieces of text and arguments that have gone out. */
   pieces = 0;
+  /** The length of all the text that the dialect has written, reasoning between markers included. */
+  textLength = 0;
+  /** The caller's word on whether each piece holds all the text so far. */
+  readonly cumulative: boolean | undefined;
 
   readonly #options: EmitterOptions;
   readonly #answer = new AnswerBuilder();
   readonly #onEvent: EmitterOptions['onEvent'];
   readonly #forgets: boolean;
-  /** Dropped once it is done. */
+  /** Undefined once plain text has begun. */
   #think: ThinkSplitter | undefined;
+  readonly #snapshots: Snapshots | undefined;
+  #reasoning: ReasoningOnce | undefined = undefined;
+  #source = '';
+  #payload: object = {};
+  #exactNumbers: ExactNumbers | undefined = undefined;
   readonly #size = new AnswerSize(lengthOf);
   #room: number;
   #rawFinishReason: string | null = null;
@@ -50,21 +63,57 @@ export class Emitter {
     this.#room = options.maxAnswerSize;
     this.#onEvent = options.onEvent;
     this.#forgets = options.forgets === true;
-    this.#think = options.thinkTags
-      ? new ThinkSplitter(options.thinkTags, (kind, text) => this.piece(kind, text))
-      : undefined;
+    this.cumulative = options.cumulative;
+    this.#snapshots = options.cumulative ? new Snapshots() : undefined;
+    this.#think = this.#openSplitter();
   }
 
-  /** A piece of the model's text, which may hold think tags. */
+  /** Names the payload that the dialect is about to read, so that `stringify` can keep its long numbers. */
+  beginPayload(source: string, payload: object): void {
+    this.#source = source;
+    this.#payload = payload;
+    this.#exactNumbers = undefined;
+  }
+
+  /** A piece of the model's text, which may hold reasoning between markers. */
   text(text: string): void {
-    const think = this.#think;
-    if (think === undefined) this.piece('text', text);
-    else think.add(text);
-    if (think?.isDone) this.#think = undefined;
+    if (text === '') return;
+    this.textLength += text.length;
+    this.#splitText(this.#snapshots === undefined ? text : this.#addedBy(this.#snapshots, 'text', text));
+  }
+
+  /** Says whether the text that follows is reasoning, for a provider that flags it. */
+  flagReasoning(isReasoning: boolean): void {
+    this.#think ??= this.#openSplitter();
+    this.#think?.expectReasoning(isReasoning);
+  }
+
+  /** Takes back all the text so far. Reasoning that the new text holds between markers has gone out already. */
+  replaceText(whole: string): void {
+    let text = '';
+    let isReplaying = true;
+    const { thinkTags } = this.#options;
+    const take = (kind: TextKind, piece: string): void => {
+      if (!isReplaying) this.#route(kind, piece, 'markers');
+      else if (kind === 'text') text += piece;
+    };
+    const think = thinkTags ? new ThinkSplitter(thinkTags, take) : undefined;
+    if (think === undefined) text = whole;
+    else think.add(whole);
+    isReplaying = false;
+    this.#think = think?.isDone ? undefined : think;
+    this.#halfCharacter = '';
+    if (text !== '' || whole === '') this.emit({ type: 'replace', text });
+  }
+
+  /** A piece that is what the provider says it is. */
+  piece(kind: TextKind, piece: string, source: ReasoningSource = 'field'): void {
+    if (piece === '') return;
+    this.#route(kind, this.#snapshots === undefined ? piece : this.#addedBy(this.#snapshots, kind, piece), source);
   }
 
   /** Holds back half a surrogate pair, so that every piece can be printed by itself. */
-  piece(kind: TextKind, piece: string): void {
+  #write(kind: TextKind, piece: string): void {
     if (piece === '') return;
     let text = piece;
     if (this.#halfCharacter !== '') {
@@ -101,7 +150,10 @@ export class Emitter {
   stringify(value: unknown): string {
     if (typeof value === 'string') return value;
     if (value === undefined || value === null) return '';
-    if (!isTooDeep(value)) return JSON.stringify(value);
+    if (!isTooDeep(value)) {
+      this.#exactNumbers ??= new ExactNumbers(this.#source, this.#payload);
+      return this.#exactNumbers.stringify(value);
+    }
     this.fail({ code: 'too_large', message: `A payload nests deeper than the limit of ${MAX_NESTING} levels` });
     return '';
   }
@@ -118,12 +170,12 @@ export class Emitter {
     this.#finishReason = normalised;
   }
 
-  /** A finish reason, which dooms the answer if it means failure. Not failing yet lets a payload that follows say why. */
-  stopFor(reason: string): void {
-    this.finishReason(reason);
-    if (this.#finishReason !== 'error') return;
-    const message = `The provider stopped the answer with the reason "${reason}"`;
-    this.doom ??= { code: 'provider', message, providerCode: reason, retryable: true };
+  /** A finish reason. One that says the answer is not whole fails it only at its end, since a later payload may say why. */
+  stopFor(reason: string, meaning: FinishReason = normaliseFinishReason(reason)): void {
+    this.finishReason(reason, meaning);
+    if (meaning !== 'error') return;
+    const message = `The provider stopped the answer with the reason "${reason.slice(0, 128)}"`;
+    this.doom ??= { code: 'provider', message, providerCode: reason, retryable: !isLastingFailure(reason) };
   }
 
   emit(event: AnswerEvent): void {
@@ -146,9 +198,14 @@ export class Emitter {
       this.fail(this.doom);
       return;
     }
+    if (this.#snapshots !== undefined) {
+      this.#write('reasoning', this.#snapshots.rest('reasoning'));
+      this.#splitText(this.#snapshots.rest('text'));
+    }
     this.#think?.flush();
+    this.#releaseReasoning();
     this.#releaseHalfCharacter();
-    this.tools.completeAll();
+    this.tools.completeAll(this.#finishReason === 'length');
     if (this.hasEnded) return;
     this.hasEnded = true;
     const { finishReason, rawFinishReason, usage, sessionId } = this.#answer.end(this.#ending());
@@ -166,6 +223,46 @@ export class Emitter {
   answer(): Answer {
     this.#answer.end(this.#ending());
     return this.#answer.build();
+  }
+
+  #openSplitter(): ThinkSplitter | undefined {
+    const { thinkTags } = this.#options;
+    return thinkTags ? new ThinkSplitter(thinkTags, (kind, text) => this.#route(kind, text, 'markers')) : undefined;
+  }
+
+  /** What a snapshot adds to the one before. */
+  #addedBy(snapshots: Snapshots, kind: TextKind, snapshot: string): string {
+    const change = snapshots.changeOf(kind, snapshot);
+    if (change === undefined) {
+      this.fail({ code: 'malformed', message: 'A piece does not start with the text so far: turn off cumulative' });
+    } else if ('added' in change) {
+      return change.added;
+    } else {
+      this.replaceText(change.rewritten);
+    }
+    return '';
+  }
+
+  #splitText(text: string): void {
+    const think = this.#think;
+    if (think === undefined) this.#route('text', text, 'field');
+    else think.add(text);
+    if (think?.isDone) this.#think = undefined;
+  }
+
+  #route(kind: TextKind, piece: string, source: ReasoningSource): void {
+    if (piece === '') return;
+    if (kind === 'reasoning') {
+      this.#reasoning ??= new ReasoningOnce();
+      this.#write(kind, this.#reasoning.take(source, piece));
+    } else {
+      this.#releaseReasoning();
+      this.#write(kind, piece);
+    }
+  }
+
+  #releaseReasoning(): void {
+    if (this.#reasoning?.isHolding) this.#write('reasoning', this.#reasoning.release());
   }
 
   #deliver(event: StreamEvent): void {

@@ -1,19 +1,19 @@
 import { isObject, isPresent, type JsonObject, parseJson } from '../core/json.ts';
 import type { Failure } from '../core/stream-error.ts';
 import { describeFields } from './diagnosis.ts';
-import type { DialectReader, Marker } from './dialect.ts';
+import type { Dialect, DialectReader, Marker } from './dialect.ts';
 import type { Emitter } from './emitter.ts';
 import type { FastPath } from './fast-path/fast-path.ts';
 import { BARE } from './framing.ts';
 import { isKeepAlive } from './keep-alive.ts';
 import { findError, isSuccessfulReply } from './provider-error.ts';
-import { DIALECTS, type JsonDialectName } from './registry.ts';
 
 /** Payloads that may come before the first one that shows the dialect. */
 const MAX_UNRECOGNISED = 64;
-const NAMES = Object.keys(DIALECTS) as JsonDialectName[];
 
 export interface InterpreterOptions {
+  /** The dialects that can be chosen by name or by `auto`. */
+  dialects?: readonly Dialect[];
   /** The server is known to have no ending but a clean close, whatever its dialect has elsewhere. */
   endsByClosing?: boolean;
   /** Takes the errors that payloads report, which then do not end the stream. */
@@ -22,9 +22,9 @@ export interface InterpreterOptions {
 
 /** Takes a stream's JSON payloads to its dialect, which it chooses or confirms from the first of them. */
 export class Interpreter {
-  dialect: JsonDialectName | undefined = undefined;
+  dialect: Dialect | undefined = undefined;
   readonly #out: Emitter;
-  readonly #wanted: JsonDialectName | 'auto';
+  readonly #wanted: Dialect | 'auto';
   readonly #fastPath: FastPath | undefined;
   readonly #options: InterpreterOptions;
   #reader: DialectReader | undefined = undefined;
@@ -33,12 +33,7 @@ export class Interpreter {
   #isLoneReply = false;
   #firstUnrecognised = '';
 
-  constructor(
-    out: Emitter,
-    wanted: JsonDialectName | 'auto',
-    fastPath: FastPath | undefined,
-    options: InterpreterOptions,
-  ) {
+  constructor(out: Emitter, wanted: Dialect | 'auto', fastPath: FastPath | undefined, options: InterpreterOptions) {
     this.#options = options;
     this.#out = out;
     this.#wanted = wanted;
@@ -53,12 +48,20 @@ export class Interpreter {
     const out = this.#out;
     const isFirst = !this.#hasPayloads;
     this.#hasPayloads = true;
-    const failure = findError(payload, eventType);
+    const wanted = this.#wanted === 'auto' ? undefined : this.#wanted;
+    out.beginPayload(text, payload);
+    const failure = wanted?.findsErrors ? undefined : findError(payload, eventType);
     if (failure && this.#options.onReported) {
       this.#options.onReported(failure);
       return true;
     }
     out.doom = failure ?? out.doom;
+    if (wanted?.isCustom) {
+      // Its payloads are its own business, even those that look like a gateway's wrapped reply.
+      this.#readPayload(payload, eventType);
+      if (failure) out.fail(failure);
+      return true;
+    }
     this.#isLoneReply = isFirst && eventType === BARE && !failure && isSuccessfulReply(payload);
 
     if ('data' in payload && isObject(payload.data) && isPresent(payload.data.choices) && isSuccessfulReply(payload)) {
@@ -69,9 +72,11 @@ export class Interpreter {
     } else {
       const { pieces } = out;
       this.#readPayload(payload, eventType);
-      // A shape never holds an error, so the fast path need not look for one.
-      if (out.pieces > pieces && this.dialect && !failure && !this.#isLoneReply) {
-        this.#fastPath?.observe(DIALECTS[this.dialect], text, eventType, payload);
+      if (this.#reader?.needsEveryPayload?.()) {
+        this.#fastPath?.forgetShapes();
+      } else if (out.pieces > pieces && this.dialect && !failure && !this.#isLoneReply) {
+        // No shape is learned from an error, so the fast path need not look for one.
+        this.#fastPath?.observe(this.dialect, text, eventType, payload);
       }
     }
     if (failure) out.fail(failure);
@@ -98,25 +103,27 @@ export class Interpreter {
     this.#reader?.read(payload, eventType);
   }
 
-  #recognise(payload: JsonObject, eventType: string): JsonDialectName | undefined {
-    if (this.#wanted !== 'auto' && DIALECTS[this.#wanted].recognises(payload, eventType)) return this.#wanted;
-    return NAMES.find((name) => DIALECTS[name].recognises(payload, eventType));
+  #recognise(payload: JsonObject, eventType: string): Dialect | undefined {
+    if (this.#wanted !== 'auto' && this.#wanted.recognises(payload, eventType)) return this.#wanted;
+    return this.#options.dialects?.find((dialect) => dialect.recognises(payload, eventType));
   }
 
   #choose(payload: JsonObject, eventType: string): DialectReader | undefined {
-    const isAsked = this.#wanted === 'content' && payload.content !== undefined;
-    const name = isAsked ? 'content' : this.#recognise(payload, eventType);
-    if (name === undefined) {
+    const wanted = this.#wanted;
+    // Too many formats have a `content` for `auto` to go by, but it is enough where the caller named that dialect.
+    const isAsked = wanted !== 'auto' && wanted.name === 'content' && payload.content !== undefined;
+    const dialect = isAsked ? wanted : this.#recognise(payload, eventType);
+    if (dialect === undefined) {
       if (this.#out.doom === undefined) this.#skip(payload, eventType);
       return undefined;
     }
-    if (this.#wanted !== 'auto' && name !== this.#wanted && !this.#isLoneReply) {
-      const message = `The stream is in the dialect "${name}", not "${this.#wanted}"`;
+    if (wanted !== 'auto' && dialect !== wanted && !this.#isLoneReply) {
+      const message = `The stream is in the dialect "${dialect.name}", not "${wanted.name}"`;
       this.#out.fail(this.#out.doom ?? { code: 'malformed', message });
       return undefined;
     }
-    this.dialect = name;
-    return DIALECTS[name].open(this.#out);
+    this.dialect = dialect;
+    return dialect.open(this.#out);
   }
 
   #skip(payload: JsonObject, eventType: string): void {
@@ -127,7 +134,7 @@ export class Interpreter {
   }
 
   #refuseUnrecognised(): void {
-    const dialect = this.#wanted === 'auto' ? 'any known dialect' : `the dialect "${this.#wanted}"`;
+    const dialect = this.#wanted === 'auto' ? 'any known dialect' : `the dialect "${this.#wanted.name}"`;
     const message = `No payload is in ${dialect}: the first has ${this.#firstUnrecognised}`;
     this.#out.fail({ code: 'malformed', message });
   }

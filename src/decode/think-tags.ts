@@ -1,67 +1,92 @@
-/** `true`: a `<think>` block that opens the answer is reasoning. `'open'`: the answer starts inside one. */
+import { BLOCKS, type Block, FILLERS, UNOPENED_BLOCK } from './think-markers.ts';
+
+/** `true`: a block of reasoning that opens the answer is split from it. `'open'`: the answer starts inside one. */
 export type ThinkTags = boolean | 'open';
 
-const OPEN = '<think>';
-const CLOSE = '</think>';
 const MAX_LEADING_SPACE = 64;
+const MAY_BE_MARKER = /^\s*(?:[<[◁]|$)|^ t/;
 
-/** Splits a leading `<think>` block from the text, wherever the pieces cut its tags. */
+/** Splits the reasoning that a model writes between markers from its answer, wherever the pieces cut the markers. */
 export class ThinkSplitter {
-  /** Past the block, or sure that there is none: the caller need not send more. */
+  /** Plain text has begun, in which a marker is only text: the caller need not send more. */
   isDone = false;
-  #isInside = false;
+  #block: Block | undefined = undefined;
+  #expectsReasoning: boolean;
   #held = '';
-  readonly #startsInside: boolean;
-  readonly #emit: (kind: 'text' | 'reasoning', text: string) => void;
+  readonly #closerStart = /[<[◁]/g;
+  readonly #emit: (kind: Block['kind'], text: string) => void;
 
-  constructor(mode: Exclude<ThinkTags, false>, emit: (kind: 'text' | 'reasoning', text: string) => void) {
-    this.#startsInside = mode === 'open';
+  constructor(mode: Exclude<ThinkTags, false>, emit: (kind: Block['kind'], text: string) => void) {
+    this.#expectsReasoning = mode === 'open';
     this.#emit = emit;
   }
 
   add(piece: string): void {
-    const text = this.#held + piece;
+    let rest = this.#held + piece;
     this.#held = '';
-    if (this.#isInside) this.#inside(text);
-    else this.#atStart(text);
+    while (rest !== '') rest = this.#block === undefined ? this.#between(rest) : this.#inside(this.#block, rest);
   }
 
-  /** Releases what looked like the start of a tag. Only for a whole answer: in a cut one, it may have been a tag. */
+  /** Takes the provider's word on whether what follows is reasoning. An opening marker outranks it. */
+  expectReasoning(isExpected: boolean): void {
+    this.#expectsReasoning = isExpected;
+    if (isExpected || this.#block !== UNOPENED_BLOCK) return;
+    this.flush();
+    this.#block = undefined;
+  }
+
+  /** Releases what looked like the start of a marker. Only for a whole answer: in a cut one, it may have been one. */
   flush(): void {
-    this.#emit(this.#isInside || this.#startsInside ? 'reasoning' : 'text', this.#held);
+    this.#emit(this.#block?.kind ?? (this.#expectsReasoning ? 'reasoning' : 'text'), this.#held);
     this.#held = '';
   }
 
-  #atStart(text: string): void {
+  /** Reads before or between blocks, and returns what is left. */
+  #between(text: string): string {
     const trimmed = text.trimStart();
-    const mayOpen = text.length - trimmed.length <= MAX_LEADING_SPACE;
-    if (mayOpen && trimmed.startsWith(OPEN)) {
-      this.#inside(trimmed.slice(OPEN.length));
-    } else if (mayOpen && OPEN.startsWith(trimmed)) {
-      this.#held = text;
-    } else if (this.#startsInside) {
-      this.#inside(text);
-    } else {
-      this.isDone = true;
-      this.#emit('text', text);
+    if (text.length - trimmed.length <= MAX_LEADING_SPACE && MAY_BE_MARKER.test(text)) {
+      let mayGrow = false;
+      for (const block of [...BLOCKS, ...FILLERS]) {
+        const marker = typeof block === 'string' ? block : block.opener;
+        const start = marker.startsWith(' ') ? text : trimmed;
+        mayGrow ||= marker.startsWith(start);
+        if (!start.startsWith(marker)) continue;
+        if (typeof block !== 'string') this.#block = block;
+        this.#expectsReasoning = false;
+        return start.slice(marker.length);
+      }
+      if (mayGrow) {
+        this.#held = text;
+        return '';
+      }
     }
+    if (this.#expectsReasoning) {
+      this.#expectsReasoning = false;
+      this.#block = UNOPENED_BLOCK;
+      return text;
+    }
+    this.isDone = true;
+    this.#emit('text', text);
+    return '';
   }
 
-  #inside(text: string): void {
-    this.#isInside = true;
-    if (!text.includes('<')) {
-      this.#emit('reasoning', text);
-      return;
+  /** Reads up to the end of the block, and returns what is left. */
+  #inside({ kind, closers }: Block, text: string): string {
+    const search = this.#closerStart;
+    search.lastIndex = 0;
+    while (search.test(text)) {
+      const at = search.lastIndex - 1;
+      const tail = text.slice(at);
+      const closer = closers.find((marker) => tail.startsWith(marker));
+      if (closer === undefined && !closers.some((marker) => marker.startsWith(tail))) continue;
+      if (closer === undefined) this.#held = tail;
+      else this.#block = undefined;
+      this.#emit(kind, text.slice(0, at));
+      if (closer === undefined) return '';
+      // A model may open its answer without closing its reasoning.
+      return BLOCKS.some(({ opener }) => opener === closer) ? tail : tail.slice(closer.length);
     }
-    const close = text.indexOf(CLOSE);
-    if (close !== -1) {
-      this.isDone = true;
-      this.#emit('reasoning', text.slice(0, close));
-      this.#emit('text', text.slice(close + CLOSE.length));
-      return;
-    }
-    const tail = text.slice(text.lastIndexOf('<'));
-    if (CLOSE.startsWith(tail)) this.#held = tail;
-    this.#emit('reasoning', text.slice(0, text.length - this.#held.length));
+    this.#emit(kind, text);
+    return '';
   }
 }

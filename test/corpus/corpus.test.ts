@@ -83,7 +83,8 @@ describe.skipIf(isAbsent)('faults', () => {
         (failure) => [failure.partial, failure],
       );
       const { error: description, finishReason, ...fields } = expected;
-      expect(answer).toMatchObject({ ...fields, rawFinishReason: finishReason });
+      const toolCalls = fields.toolCalls.map((call) => ({ ...call, id: call.id ?? expect.stringMatching(/^call_/) }));
+      expect(answer).toMatchObject({ ...fields, toolCalls, rawFinishReason: finishReason });
       if (description in CODES) expect(error.code).toBe(CODES[description]);
       else expect(error?.message ?? null).toBe(description);
     }

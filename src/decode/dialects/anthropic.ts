@@ -1,10 +1,12 @@
 import { asArray, asNumber, asObject, asString, type JsonObject } from '../../core/json.ts';
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
+import { isEmptyObject } from '../repeated-arguments.ts';
 import type { OpenCall } from '../tool-calls.ts';
 
 /** The Anthropic Messages API, also as Vertex AI and gateways serve it. */
-export const anthropic: Dialect = {
+export const anthropic: Dialect<'anthropic'> = {
+  name: 'anthropic',
   holes: { delta: { text: true, thinking: true, partial_json: true } },
   recognises: (payload, eventType) =>
     /^(?:message_(?:start|delta|stop)|content_block_(?:start|delta|stop))$/.test(asString(payload.type) || eventType) ||
@@ -22,6 +24,7 @@ class MessagesReader implements DialectReader {
   readonly #out: Emitter;
   readonly #toolBlocks = new Map<number, ToolBlock>();
   #hasStopReason = false;
+  #hasServerBlocks = false;
   #messageId: unknown = undefined;
 
   constructor(out: Emitter) {
@@ -38,7 +41,7 @@ class MessagesReader implements DialectReader {
         this.#startBlock(asObject(payload.content_block), indexOf(payload));
         break;
       case 'content_block_stop':
-        this.#stopBlock(indexOf(payload));
+        if (this.#isWhole(indexOf(payload))) this.#stopBlock(indexOf(payload));
         break;
       case 'message_start':
         this.#message(asObject(payload.message));
@@ -107,6 +110,7 @@ class MessagesReader implements DialectReader {
       out.tools.bind(call, index);
       this.#toolBlocks.set(index, { call, input: out.stringify(block.input) });
     } else {
+      this.#hasServerBlocks = true;
       out.extra('content_block', block);
     }
   }
@@ -127,9 +131,22 @@ class MessagesReader implements DialectReader {
         out.extra('citations', [delta.citation]);
         return;
     }
-    // The input of a tool that the provider runs itself is an extra.
-    if (delta.type === 'input_json_delta' && out.toolPiece(indexOf(payload), asString(delta.partial_json))) return;
+    if (delta.type === 'input_json_delta') {
+      if (out.toolPiece(indexOf(payload), asString(delta.partial_json))) return;
+      // The input of a tool that the provider runs itself is an extra. Any other belongs to a call that would be lost.
+      if (!this.#hasServerBlocks && delta.partial_json) {
+        out.fail({ code: 'malformed', message: "A tool's input came for a block that is not a tool call" });
+      }
+    }
     out.extra('content_block_delta', payload);
+  }
+
+  /** Some gateways stop a tool's block before its input has come. Such a call stays open until the message ends. */
+  #isWhole(index: number): boolean {
+    const tool = this.#toolBlocks.get(index);
+    if (tool === undefined) return false;
+    if (tool.call.hasArguments) return tool.call.held === undefined && this.#out.tools.hasWholeArguments(tool.call);
+    return tool.input !== '' && !isEmptyObject(tool.input);
   }
 
   #stopBlock(index: number): void {
@@ -140,8 +157,11 @@ class MessagesReader implements DialectReader {
     this.#out.tools.complete(tool.call);
   }
 
+  /** The calls that are still open are completed by `finish`, which a failed answer never reaches. */
   #stopAllBlocks(): void {
-    for (const index of this.#toolBlocks.keys()) this.#stopBlock(index);
+    for (const { call, input } of this.#toolBlocks.values())
+      if (!call.hasArguments) this.#out.tools.append(call, input);
+    this.#toolBlocks.clear();
   }
 }
 

@@ -5,7 +5,8 @@ import type { Dialect } from '../dialect.ts';
  * `{content, create_at}` frames, then `[DONE]`, `{session_id}` and `[END]`. The model servers behind such a chat
  * server send frames without `create_at`, and end by closing.
  */
-export const content: Dialect = {
+export const content: Dialect<'content'> = {
+  name: 'content',
   holes: { content: true, create_at: true },
   recognises: (payload) =>
     (payload.content !== undefined && payload.create_at !== undefined) ||

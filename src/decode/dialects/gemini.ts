@@ -4,7 +4,8 @@ import type { Emitter } from '../emitter.ts';
 import type { OpenCall } from '../tool-calls.ts';
 
 /** Gemini's `streamGenerateContent` on Google AI and Vertex AI, as SSE or as a JSON array. */
-export const gemini: Dialect = {
+export const gemini: Dialect<'gemini'> = {
+  name: 'gemini',
   holes: {
     responseId: true,
     createTime: true,
@@ -43,7 +44,7 @@ class GeminiReader implements DialectReader {
     const blockReason = asString(asObject(payload.promptFeedback).blockReason);
     if (blockReason === '') return;
     this.#isFinished = true;
-    out.finishReason(blockReason, 'content_filter');
+    out.stopFor(blockReason, 'content_filter');
     out.extra('promptFeedback', payload.promptFeedback);
   }
 
@@ -63,7 +64,9 @@ class GeminiReader implements DialectReader {
     if (finishReason === '' || finishReason === 'FINISH_REASON_UNSPECIFIED') return;
     this.#isFinished = true;
     this.#closeCall();
-    out.finishReason(finishReason);
+    // Gemini says OTHER when it stops an answer early and does not tell why.
+    out.stopFor(finishReason, finishReason === 'OTHER' ? 'error' : undefined);
+    out.extra('finishMessage', candidate.finishMessage);
   }
 
   #part(part: JsonObject): void {

@@ -11,7 +11,8 @@ const STATE_WORDS = { start: '开始执行', complete: '执行完成' } as const
 const STATE_MARKER = new RegExp(`##(${STATE_WORDS.start}|${STATE_WORDS.complete})<([^<>]*)>##`);
 
 /** An NL2SQL pipeline's `message`, `dict`, `error` and `end` events. */
-export const nl2sql: Dialect = {
+export const nl2sql: Dialect<'nl2sql'> = {
+  name: 'nl2sql',
   holes: { msg: true },
   recognises: (payload, eventType) =>
     (typeof payload.node === 'string' && payload.msg !== undefined) ||

@@ -2,7 +2,8 @@ import { asArray, asObject, asString, isObject } from '../../core/json.ts';
 import type { Dialect } from '../dialect.ts';
 
 /** Ollama's own NDJSON, from `/api/chat` and `/api/generate`. */
-export const ollama: Dialect = {
+export const ollama: Dialect<'ollama'> = {
+  name: 'ollama',
   holes: {
     model: true,
     created_at: true,
@@ -25,7 +26,7 @@ export const ollama: Dialect = {
       out.extra('logprobs', payload.logprobs);
       if (payload.done !== true) return;
       out.usage(payload.prompt_eval_count, payload.eval_count);
-      out.finishReason(asString(payload.done_reason));
+      out.stopFor(asString(payload.done_reason));
       out.finish();
     },
   }),

@@ -8,6 +8,8 @@ const EXTRAS = ['annotations', 'audio', 'images', 'executed_tools', 'extra_conte
 export class ChatDeltas {
   readonly #out: Emitter;
   readonly #tools: ChatToolCalls;
+  /** Google flags each piece of content that is a thought. */
+  isInThought = false;
 
   constructor(out: Emitter) {
     this.#out = out;
@@ -24,7 +26,7 @@ export class ChatDeltas {
       if (field === 'content') content = value;
       else if (value === null || field === 'role') continue;
       else if (field === 'reasoning_content') reasoning = asWord(value) || reasoning;
-      else if (field === 'reasoning' || field === 'reasoning_text') reasoning ||= asWord(value);
+      else if (field === 'reasoning' || field === 'reasoning_text' || field === 'thinking') reasoning ||= asWord(value);
       else if (field === 'reasoning_details') details = value;
       else if (field === 'refusal') refusal = value;
       else if (field === 'tool_calls') calls = value;
@@ -35,12 +37,19 @@ export class ChatDeltas {
     out.piece('reasoning', reasoning);
     if (details) this.#reasoningDetails(asArray(details), reasoning === '');
 
+    if (content && (hasExtras || this.isInThought)) {
+      const isThought = asObject(asObject(delta.extra_content).google).thought === true;
+      // A whole message with the flag holds the answer too, which only its tags tell apart.
+      if (isThought !== this.isInThought && !isWhole) out.flagReasoning(isThought);
+      this.isInThought = isThought;
+    }
     // Cloudflare sends a token of digits as a number.
     if (typeof content !== 'object') out.text(asWord(content));
     else if (content !== null) this.#parts(Array.isArray(content) ? content : [content]);
 
     if (refusal) out.piece('refusal', asString(refusal));
-    if (isPresent(calls)) for (const call of asArray(calls)) this.#tools.read(asObject(call), isWhole);
+    if (isPresent(calls))
+      for (const call of Array.isArray(calls) ? calls : [calls]) this.#tools.read(asObject(call), isWhole);
     else if (isPresent(legacyCall)) this.#tools.read({ index: 0, function: legacyCall }, isWhole);
     if (hasExtras) for (const name of EXTRAS) out.extra(name, delta[name]);
   }

@@ -10,12 +10,15 @@ import {
 } from '../../core/json.ts';
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
+import { normaliseFinishReason } from '../finish-reason.ts';
 import { BARE } from '../framing.ts';
 import { describeError } from '../provider-error.ts';
+import { OtherChoices } from './openai-chat-choices.ts';
 import { ChatDeltas } from './openai-chat-deltas.ts';
 
 /** OpenAI Chat Completions, its legacy Completions, and the many servers that imitate them. */
-export const openaiChat: Dialect = {
+export const openaiChat: Dialect<'openai-chat'> = {
+  name: 'openai-chat',
   holes: {
     id: true,
     created: true,
@@ -37,6 +40,7 @@ export const openaiChat: Dialect = {
         reasoning_content: true,
         reasoning: true,
         reasoning_text: true,
+        thinking: true,
         reasoning_details: { text: true, summary: true, id: true },
         refusal: true,
         token_id: true,
@@ -50,15 +54,14 @@ export const openaiChat: Dialect = {
 };
 
 const COUNTS = ['prompt_tokens', 'completion_tokens', 'total_tokens'];
-const MAX_TRACKED_CHOICES = 128;
 
 class ChatReader implements DialectReader {
   readonly #out: Emitter;
   readonly #deltas: ChatDeltas;
   #isFinished = false;
   #hasDeltas = false;
-  /** Whether each further choice has finished. */
-  #otherChoices: Map<number, boolean> | undefined = undefined;
+  #hasFirstChoice = false;
+  #otherChoices: OtherChoices | undefined = undefined;
   #lastSources = '';
 
   constructor(out: Emitter) {
@@ -67,12 +70,13 @@ class ChatReader implements DialectReader {
   }
 
   read(payload: JsonObject, eventType: string): void {
-    let choices: unknown, usage: unknown;
+    let choices: unknown, usage: unknown, moderation: unknown;
     let hasSources = false;
     for (const field in payload) {
       const value = payload[field];
       if (field === 'choices') choices = value;
       else if (field === 'usage') usage = value ?? usage;
+      else if (field === 'moderation') moderation = value;
       else if (field === 'x_groq') usage ??= asObject(value).usage;
       else if (field === 'citations' || field === 'search_results' || field === 'web_search')
         hasSources ||= Boolean(value);
@@ -80,19 +84,30 @@ class ChatReader implements DialectReader {
     if (usage) this.#usage(asObject(usage));
     if (Array.isArray(choices)) {
       const isWholeReply = eventType === BARE && payload.object !== 'chat.completion.chunk';
-      for (const choice of choices) this.#choice(asObject(choice), isWholeReply);
-    } else if (!usage) {
+      for (const choice of choices) this.#choice(asObject(choice), isWholeReply, choices.length === 1);
+    } else if (!usage && !moderation) {
       this.#out.unknown(eventType, payload);
     }
     if (usage && this.#isAtEnd(choices)) this.#usageDetails(asObject(usage));
     if (hasSources) this.#sources(payload);
+    this.#out.extra('moderation', moderation);
   }
 
   isComplete(): boolean {
-    return this.#isFinished && ![...(this.#otherChoices?.values() ?? [])].includes(false);
+    return this.#isFinished && (this.#otherChoices?.areFinished ?? true);
+  }
+
+  needsEveryPayload(): boolean {
+    return this.#deltas.isInThought || this.#otherChoices?.mayBeCounter === true;
   }
 
   marker(): void {
+    const others = this.#otherChoices;
+    others?.end();
+    if (others && !(this.#hasFirstChoice && others.fitsEnding(this.#isFinished))) {
+      const message = 'Some choices never finished: the answer may be spread over several choice indexes';
+      this.#out.fail(this.#out.doom ?? { code: 'malformed', message });
+    }
     this.#out.finish();
   }
 
@@ -109,24 +124,28 @@ class ChatReader implements DialectReader {
     if (Object.keys(usage).some((name) => !COUNTS.includes(name))) this.#out.extra('usage', usage);
   }
 
-  #choice(choice: JsonObject, isWholeReply: boolean): void {
+  #choice(choice: JsonObject, isWholeReply: boolean, isAlone: boolean): void {
+    const index = choice.index ? Math.floor(Number(asWord(choice.index))) : 0;
+    if (index > 0) {
+      const mayBeCounter = isAlone && !this.#isFinished;
+      this.#otherChoices ??= new OtherChoices(this.#out, mayBeCounter, (own) => this.#firstChoice(own, false));
+    }
+    if (!this.#otherChoices?.take(index, choice, isAlone)) this.#firstChoice(choice, isWholeReply);
+  }
+
+  #firstChoice(choice: JsonObject, isWholeReply: boolean): void {
+    this.#hasFirstChoice = true;
     const out = this.#out;
     let delta: unknown, logprobs: unknown, error: unknown;
     let finishReason = '';
-    let index = 0;
     for (const field in choice) {
       const value = choice[field];
       if (!value) continue;
       if (field === 'delta') delta = value;
-      else if (field === 'index') index = Math.floor(Number(asWord(value)));
-      // DashScope writes the word.
+      // DashScope sends the string "null" for a choice that has not finished.
       else if (field === 'finish_reason' && value !== 'null') finishReason = asString(value);
       else if (field === 'logprobs') logprobs = value;
       else if (field === 'error') error = value;
-    }
-    if (index > 0) {
-      this.#otherChoice(index, choice, finishReason !== '');
-      return;
     }
 
     if (isObject(delta) && isPresent(delta)) {
@@ -134,8 +153,7 @@ class ChatReader implements DialectReader {
       this.#deltas.read(delta, false);
       this.#hasDeltas ||= out.pieces > pieces || Boolean(delta.content);
     } else if (isObject(choice.message)) {
-      // Beside or after deltas, a message only repeats them.
-      if (!this.#hasDeltas) this.#deltas.read(choice.message, isWholeReply);
+      this.#deltas.read(this.#hasDeltas ? this.#notStreamed(choice.message) : choice.message, isWholeReply);
       this.#isFinished ||= isWholeReply;
     } else {
       out.text(asString(choice.text));
@@ -145,18 +163,20 @@ class ChatReader implements DialectReader {
     if (isPresent(error)) out.fail(out.doom ?? describeError(choice));
   }
 
-  #otherChoice(index: number, choice: JsonObject, isFinished: boolean): void {
-    this.#otherChoices ??= new Map();
-    if (index < MAX_TRACKED_CHOICES && (isFinished || !this.#otherChoices.has(index))) {
-      this.#otherChoices.set(index, isFinished);
-    }
-    this.#out.extra('choice', choice);
+  /** A message after deltas repeats them, but some servers put the text or the calls only there. */
+  #notStreamed({ content, tool_calls }: JsonObject): JsonObject {
+    const out = this.#out;
+    return { content: out.textLength === 0 ? content : null, tool_calls: out.tools.count === 0 ? tool_calls : null };
   }
 
   #finish(choice: JsonObject, finishReason: string): void {
     const out = this.#out;
     this.#isFinished = true;
+    // OpenRouter may say "stop" for a failure that the model's own word shows.
+    const native = asString(choice.native_finish_reason);
     if (choice.error) out.finishReason(finishReason);
+    else if (native !== '' && /^(?:stop|error)$/.test(finishReason) && normaliseFinishReason(native) === 'error')
+      out.stopFor(native);
     else out.stopFor(finishReason);
     // Moonshot puts the usage here.
     if (asNumber(asObject(choice.usage).prompt_tokens) !== undefined) this.#usage(asObject(choice.usage));

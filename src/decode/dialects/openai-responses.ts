@@ -4,10 +4,12 @@ import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import { normaliseFinishReason } from '../finish-reason.ts';
 import { describeError } from '../provider-error.ts';
+import type { ReasoningSource } from '../reasoning-once.ts';
 import type { CallKey, OpenCall } from '../tool-calls.ts';
 
 /** The OpenAI Responses API. */
-export const openaiResponses: Dialect = {
+export const openaiResponses: Dialect<'openai-responses'> = {
+  name: 'openai-responses',
   holes: { delta: true, item_id: true, sequence_number: true, obfuscation: true },
   recognises: (payload, eventType) =>
     payload.object === 'response' || (asString(payload.type) || eventType).startsWith('response.'),
@@ -20,11 +22,16 @@ const REDUNDANT =
 
 const LATEST = -1;
 
+/** Commentary is what the model says between its tool calls, before its final answer. It is passed on as reasoning. */
+type Channel = TextKind | 'commentary';
+
 class ResponsesReader implements DialectReader {
   readonly #out: Emitter;
   /** A finished item counts only where its kind came in no deltas, and the last snapshot only where no item did. */
-  readonly #streamed: Record<TextKind, boolean> = { text: false, reasoning: false, refusal: false };
-  readonly #finishedTypes = new Set<'message' | 'reasoning'>();
+  readonly #streamed = new Set<Channel>();
+  readonly #finished = new Set<Channel>();
+  /** The output indexes of the open messages that are commentary, and `LATEST` if the newest message is. */
+  readonly #commentary = new Set<CallKey>();
 
   constructor(out: Emitter) {
     this.#out = out;
@@ -35,10 +42,12 @@ class ResponsesReader implements DialectReader {
     const type = asString(payload.type) || eventType;
     switch (type) {
       case 'response.output_text.delta':
-        this.#delta('text', payload);
+        this.#delta(this.#commentary.has(asNumber(payload.output_index) ?? LATEST) ? 'commentary' : 'text', payload);
         out.extra('logprobs', payload.logprobs);
         break;
       case 'response.reasoning_summary_text.delta':
+        this.#delta('reasoning', payload, 'summary');
+        break;
       case 'response.reasoning_text.delta':
       case 'response.reasoning.delta':
         this.#delta('reasoning', payload);
@@ -58,7 +67,7 @@ class ResponsesReader implements DialectReader {
         out.tools.restate(this.#callOf(payload), asString(payload.arguments));
         break;
       case 'response.output_item.added':
-        if (isCall(asObject(payload.item))) this.#openCall(asObject(payload.item), asNumber(payload.output_index));
+        this.#openItem(asObject(payload.item), asNumber(payload.output_index));
         break;
       case 'response.output_item.done':
         this.#item(asObject(payload.item), asNumber(payload.output_index));
@@ -79,16 +88,33 @@ class ResponsesReader implements DialectReader {
     }
   }
 
-  #delta(kind: TextKind, payload: JsonObject): void {
-    const text = asString(payload.delta);
-    if (text === '') return;
-    this.#streamed[kind] = true;
-    this.#write(kind, text);
+  needsEveryPayload(): boolean {
+    return this.#commentary.size > 0;
   }
 
-  #write(kind: TextKind, text: string): void {
-    if (kind === 'text') this.#out.text(text);
-    else this.#out.piece(kind, text);
+  #delta(channel: Channel, payload: JsonObject, source?: ReasoningSource): void {
+    const text = asString(payload.delta);
+    if (text === '') return;
+    this.#streamed.add(channel);
+    this.#write(channel, text, source);
+  }
+
+  #write(channel: Channel, text: string, source?: ReasoningSource): void {
+    if (channel === 'text') this.#out.text(text);
+    else if (channel === 'commentary') this.#out.piece('reasoning', text, 'commentary');
+    else this.#out.piece(channel, text, source);
+  }
+
+  #openItem(item: JsonObject, index: number | undefined): void {
+    if (isCall(item)) this.#openCall(item, index);
+    else if (item.type === 'message') this.#markCommentary(index, channelOf(item) === 'commentary');
+  }
+
+  #markCommentary(index: number | undefined, isCommentary: boolean): void {
+    for (const key of [index ?? LATEST, LATEST]) {
+      if (isCommentary) this.#commentary.add(key);
+      else this.#commentary.delete(key);
+    }
   }
 
   #callOf(payload: JsonObject): OpenCall {
@@ -100,7 +126,12 @@ class ResponsesReader implements DialectReader {
   }
 
   #openCall(item: JsonObject, index?: number): OpenCall {
-    const call = this.#out.tools.open(asString(item.call_id), asString(item.name), '');
+    const call = this.#out.tools.open(
+      asString(item.call_id),
+      asString(item.name),
+      '',
+      item.type !== 'custom_tool_call',
+    );
     this.#out.tools.bind(call, asString(item.id), call.id, index, LATEST);
     return call;
   }
@@ -114,12 +145,23 @@ class ResponsesReader implements DialectReader {
       this.#out.extra('item', item);
       return;
     }
-    this.#finishedTypes.add(item.type);
-    for (const part of [...asArray(item.summary), ...asArray(item.content)].map(asObject)) {
-      const kind = item.type === 'reasoning' ? 'reasoning' : part.type === 'refusal' ? 'refusal' : 'text';
-      if (!this.#streamed[kind]) this.#write(kind, asString(part.text ?? part.refusal));
+    const own = channelOf(item);
+    this.#finished.add(own);
+    if (item.type === 'message') this.#markCommentary(index, false);
+    // A server that names the phase only here has already streamed the commentary as text.
+    const isStreamed = (channel: Channel): boolean =>
+      this.#streamed.has(channel) || (channel === 'commentary' && this.#streamed.has('text'));
+    for (const [source, parts] of [
+      ['summary', item.summary],
+      ['field', item.content],
+    ] as const) {
+      for (const part of asArray(parts).map(asObject)) {
+        const channel = part.type === 'refusal' ? 'refusal' : own;
+        if (!isStreamed(channel)) this.#write(channel, asString(part.text ?? part.refusal), source);
+      }
     }
-    if (item.encrypted_content) this.#out.extra('item', item);
+    // A caller sends these back in its next request.
+    if (item.encrypted_content || own === 'commentary') this.#out.extra('item', item);
   }
 
   #finishCall(item: JsonObject, index: number | undefined): void {
@@ -138,19 +180,24 @@ class ResponsesReader implements DialectReader {
   #end(response: JsonObject, ending: string): void {
     const out = this.#out;
     const status = asString(response.status) || ending;
-    const finishedTypes = new Set<unknown>(this.#finishedTypes);
+    const finished = new Set(this.#finished);
     const hasCalls = out.tools.count > 0;
     for (const [index, item] of asArray(response.output).map(asObject).entries()) {
       const isNew = isCall(item)
         ? !hasCalls || out.tools.find(asString(item.call_id))?.isComplete === false
-        : (item.type === 'message' || item.type === 'reasoning') && !finishedTypes.has(item.type);
+        : (item.type === 'message' || item.type === 'reasoning') && !finished.has(channelOf(item));
       if (isNew) this.#item(item, index);
     }
 
     const usage = asObject(response.usage);
     out.usage(usage.input_tokens, usage.output_tokens);
-    out.finishReason(status, normaliseFinishReason(asString(asObject(response.incomplete_details).reason) || status));
+    const reason = asString(asObject(response.incomplete_details).reason) || status;
     const hasEnded = ending !== 'failed' && /^(?:completed|incomplete|done)$/.test(status);
+    let meaning = normaliseFinishReason(reason);
+    if (status === 'incomplete' && meaning === 'other') meaning = 'error';
+    if (hasEnded) out.stopFor(reason, meaning);
+    out.finishReason(status, meaning);
+    out.extra('moderation', response.moderation);
     if (hasEnded && !isPresent(response.error)) out.finish();
     else out.fail(describeError({ error: response.error }, `The response ended with the status "${status}"`));
   }
@@ -159,6 +206,11 @@ class ResponsesReader implements DialectReader {
 /** Copilot changes the item's id in every event, and llama.cpp sends no index. */
 function keyOf(payload: JsonObject): CallKey {
   return asNumber(payload.output_index) ?? (asString(payload.item_id) || LATEST);
+}
+
+function channelOf(item: JsonObject): Channel {
+  if (item.type === 'reasoning') return 'reasoning';
+  return item.phase === 'commentary' ? 'commentary' : 'text';
 }
 
 function isCall(item: JsonObject): boolean {

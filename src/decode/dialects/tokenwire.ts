@@ -5,7 +5,8 @@ import type { Dialect } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 
 /** The relay's own format: each payload is one event, as `serialiseEvent` wrote it. */
-export const tokenwire: Dialect = {
+export const tokenwire: Dialect<'tokenwire'> = {
+  name: 'tokenwire',
   holes: { text: true },
   recognises(payload) {
     switch (payload.type) {

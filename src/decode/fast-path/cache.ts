@@ -26,7 +26,7 @@ class ShapeCache {
     this.#dialect = dialect;
   }
 
-  /** Finds or learns the shape of a payload that had to be parsed, and that stands for `weight` like it. */
+  /** Finds or learns the shape of a parsed payload. A stream that looks up one payload in `weight` counts it that often. */
   shapeOf(text: string, eventType: string, payload: JsonObject, weight: number): Shape | undefined {
     this.#credits = Math.min(this.#credits + weight, MAX_CREDITS);
     const bucket = this.#bucket(fingerprint(payload, this.#dialect.holes));
@@ -37,7 +37,7 @@ class ShapeCache {
     if (bucket.sightings < SIGHTINGS_TO_LEARN || this.#credits < CREDITS_TO_LEARN) return undefined;
     this.#credits -= CREDITS_TO_LEARN;
     const learned = learnShape(this.#dialect, text, eventType);
-    // What cannot be learned now most likely cannot be learned next time.
+    // A shape that could not be learned is likely to fail again, so the next try waits for many more sightings.
     bucket.sightings = learned === undefined ? -CREDITS_TO_LEARN : 0;
     if (learned !== undefined) bucket.shapes = [learned, ...bucket.shapes].slice(0, SHAPES_PER_FINGERPRINT);
     return learned;

@@ -10,7 +10,7 @@ const MAX_SHAPE_LENGTH = 4096;
 /** Room for the longest payload and the lines that `LineSplitter` hands over with it. */
 export const MAX_SKIM_LENGTH: number = 2 * MAX_SHAPE_LENGTH;
 const MAX_SHAPES = 3;
-/** After this many pieces of no known shape in a row, a stream looks up only one in so many. */
+/** After `PATIENCE` pieces of no known shape in a row, a stream looks up the shape of only one piece in `SAMPLING`. */
 const SAMPLING = 32;
 const PATIENCE = 4;
 
@@ -54,6 +54,11 @@ export class FastPath {
       index = -1;
     }
     return start;
+  }
+
+  /** Leaves every payload to the ordinary path, until `observe` is called again. */
+  forgetShapes(): void {
+    this.#shapes.length = 0;
   }
 
   /** Takes a payload that gave a piece on the ordinary path. */

@@ -2,9 +2,10 @@ import type { AnswerEvent, TextKind } from '../../core/events.ts';
 import type { JsonObject } from '../../core/json.ts';
 import type { Dialect } from '../dialect.ts';
 import { Emitter } from '../emitter.ts';
+import type { ReasoningSource } from '../reasoning-once.ts';
 import type { CallKey } from '../tool-calls.ts';
 
-/** What a probe has in a hole: a value that shows, when the dialect hands it on, which hole it came from. */
+/** A unique value put in a hole of a sample payload (the probe), to see where the dialect sends that hole's content. */
 export interface Mark {
   readonly value: string | number;
   isUsed: boolean;
@@ -42,9 +43,9 @@ class Recorder extends Emitter {
     if (mark) this.steps.push((out, captures) => out.text(stringAt(captures, mark.group)));
   }
 
-  override piece(kind: TextKind, piece: string): void {
+  override piece(kind: TextKind, piece: string, source?: ReasoningSource): void {
     const mark = this.#use(piece);
-    if (mark) this.steps.push((out, captures) => out.piece(kind, stringAt(captures, mark.group)));
+    if (mark) this.steps.push((out, captures) => out.piece(kind, stringAt(captures, mark.group), source));
   }
 
   override toolPiece(key: CallKey, piece: string): boolean {

@@ -27,6 +27,8 @@ const CUT_SHORT: Partial<Record<FinishReason, string>> = {
   length: 'The model reached its token limit before the end of its answer',
   content_filter: "The provider's content filter stopped the answer",
   error: 'The model failed before the end of its answer',
+  // Cut SQL is often valid SQL with another meaning, so an ending that is not known to be whole is not trusted.
+  other: 'The model stopped for a reason that does not say that its answer is whole',
 };
 
 /** Runs a model for a node. It resolves only a reply that is whole. */
@@ -41,6 +43,7 @@ export async function callModel(
   const unsubscribe = onAbort(runSignal, () => call.abort());
   let text = '';
   let refusal = '';
+  let isRetracted = false;
   let backlog: Promise<void> | undefined;
   // A model that is a function, or an upstream of plain text, leaves its think tags in.
   const think = new ThinkSplitter(true, (kind, piece) => {
@@ -58,6 +61,7 @@ export async function callModel(
         if (event.type === 'text' && think.isDone) take(event.text);
         else if (event.type === 'text') think.add(event.text);
         else if (event.type === 'refusal') refusal += event.text;
+        else if (event.type === 'replace') isRetracted = true;
         else if (event.type === 'finish') resolve(event);
         else if (event.type === 'error') throw event.error;
         if (text.length + refusal.length > MAX_REPLY_LENGTH) {
@@ -80,7 +84,9 @@ export async function callModel(
   runSignal.throwIfAborted();
   if (refusal !== '') throw new NodeFailure(`The model refused: ${clip(refusal, MAX_QUOTE_LENGTH)}`);
   const complaint = ending?.finishReason && CUT_SHORT[ending.finishReason];
-  if (complaint) throw new NodeFailure(complaint);
+  const word = ending?.finishReason === 'other' ? ` ("${clip(ending.rawFinishReason ?? '', MAX_QUOTE_LENGTH)}")` : '';
+  if (complaint) throw new NodeFailure(complaint + word);
+  if (isRetracted) throw new NodeFailure('The provider took back the answer that it had begun');
   think.flush();
   return { text, usage: ending?.usage ?? null };
 }
