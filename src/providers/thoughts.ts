@@ -2,42 +2,31 @@ import type { StreamEvent } from '../core/events.ts';
 import { asArray, asObject, type JsonObject } from '../core/json.ts';
 import type { Message } from '../core/messages.ts';
 import { TextBuffer } from '../core/text-buffer.ts';
+import { thinkingBlocksIn } from './kinds/anthropic.ts';
+import { reasoningDetailOf } from './kinds/openai-responses.ts';
 
 // A reasoning model wants its own reasoning back, signed and unchanged, along with the results of the tools it called.
 
 const FIELDS = ['reasoning', 'reasoning_content', 'reasoning_details', 'thinking_blocks', 'extra_content'];
 
-/** Gathers what an answer's events say of that. */
+/** Gathers the signed reasoning from an answer's events. */
 export class Thoughts {
-  /** Anthropic's, under the name that LiteLLM gives them. */
+  /** Anthropic's, which a message holds as `thinking_blocks`, as in LiteLLM. */
   readonly blocks: JsonObject[] = [];
-  /** OpenRouter's. */
+  /** OpenRouter's and the Responses API's, which a message holds as `reasoning_details`. */
   readonly #details: JsonObject[] = [];
   /** Gemini's, by the id of their call. */
   readonly #byCall = new Map<unknown, JsonObject>();
-  /** It comes just before its call, which may have no id yet. */
+  /** Gemini's signature comes just before its call, which may have no id yet. */
   #forNextCall: JsonObject | undefined = undefined;
   #unsigned = new TextBuffer();
 
   add(event: StreamEvent): void {
     if (event.type === 'reasoning') this.#unsigned.add(event.text);
-    if (event.type === 'tool-delta' && this.#forNextCall) {
+    else if (event.type === 'extra') this.#addExtra(event.name, event.value);
+    else if (event.type === 'tool-delta' && this.#forNextCall) {
       this.#byCall.set(event.id, this.#forNextCall);
       this.#forNextCall = undefined;
-    }
-    if (event.type !== 'extra') return;
-    const { name, value } = event;
-    if (name === 'signature') {
-      this.blocks.push({ type: 'thinking', thinking: this.#sign(), signature: value });
-    } else if (name === 'content_block' && asObject(value).type === 'redacted_thinking') {
-      this.blocks.push(asObject(value));
-    } else if (name === 'reasoning_details') {
-      const details = asArray(value).map(asObject);
-      this.#details.push(...details.map((detail) => (detail.signature ? { ...detail, text: this.#sign() } : detail)));
-    } else if (name === 'extra_content') {
-      const { id, ...content } = asObject(value);
-      if (id === '') this.#forNextCall = content;
-      else this.#byCall.set(id, content);
     }
   }
 
@@ -50,7 +39,24 @@ export class Thoughts {
     };
   }
 
-  #sign(): string {
+  #addExtra(name: string, value: unknown): void {
+    if (name === 'reasoning_details') {
+      for (const detail of asArray(value).map(asObject)) {
+        this.#details.push(detail.signature ? { ...detail, text: this.#takeUnsigned() } : detail);
+      }
+    } else if (name === 'item') {
+      const detail = reasoningDetailOf(asObject(value));
+      if (detail) this.#details.push(detail);
+    } else if (name === 'extra_content') {
+      const { id, ...content } = asObject(value);
+      if (id === '') this.#forNextCall = content;
+      else this.#byCall.set(id, content);
+    } else {
+      for (const block of thinkingBlocksIn(name, value, () => this.#takeUnsigned())) this.blocks.push(block);
+    }
+  }
+
+  #takeUnsigned(): string {
     const text = this.#unsigned.toString();
     this.#unsigned = new TextBuffer();
     return text;

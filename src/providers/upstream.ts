@@ -1,125 +1,89 @@
 import type { Dispatcher } from 'undici';
 import { secretsOf } from '../client/secrets.ts';
-import { sleep } from '../core/abort.ts';
-import { type Backoff, backoffMs } from '../core/backoff.ts';
-import type { FailureEvent, FinishEvent } from '../core/events.ts';
-import type { Message } from '../core/messages.ts';
-import { StreamError } from '../core/stream-error.ts';
-import type { DialectName } from '../decode/registry.ts';
-import type { ThinkTags } from '../decode/think-tags.ts';
-import { exchange } from './exchange.ts';
-import { KINDS, type UpstreamKindName } from './kinds.ts';
-import type { Producer } from './producer.ts';
-import { withoutThoughts } from './thoughts.ts';
+import type { JsonObject } from '../core/json.ts';
+import { exchange, type Listener, type Outcome } from './exchange.ts';
+import { Health } from './health.ts';
+import { type ModelRequest, type UpstreamKind, withoutNulls } from './kinds/kind.ts';
+import { KINDS } from './kinds/registry.ts';
+import type { ProducerInput } from './producer.ts';
+import { repairPrompt } from './repair.ts';
+import type { UpstreamSettings } from './settings.ts';
 
-export interface Upstream {
-  kind: UpstreamKindName;
-  url: string;
-  /** The upstream's name for the model. */
-  model: string;
-  apiKey?: string;
-  headers?: Record<string, string>;
-  /** Defaults for the request's body. */
-  params?: Record<string, unknown>;
-  /** False for an upstream that can only answer whole. */
-  stream: boolean;
-  base64: boolean;
-  dialect?: DialectName;
-  thinkTags?: ThinkTags;
-  idleTimeoutMs?: number;
-}
+/** OpenAI's models are silent while they reason, and Ollama is while it loads one. */
+const FIRST_PIECE_TIMEOUT_MS = 600_000;
 
-type LastEvent = FinishEvent | FailureEvent;
+/** One model at one address: how to write a request for it, and how to send one. */
+export class Upstream {
+  /** The name that clients use. */
+  readonly name: string;
+  readonly settings: UpstreamSettings;
+  readonly kind: UpstreamKind;
+  readonly health: Health;
+  readonly #dispatcher: Dispatcher;
+  readonly #url: URL;
+  readonly #secrets: string[];
 
-const BACKOFF: Backoff = { firstMs: 400, maxMs: 2000 };
-const MAX_RETRY_AFTER_MS = 10_000;
-const UNSTREAMED_TIMEOUT_MS = 600_000;
+  constructor(name: string, settings: UpstreamSettings, dispatcher: Dispatcher) {
+    this.name = name;
+    this.settings = settings;
+    this.kind = KINDS[settings.kind];
+    this.#dispatcher = dispatcher;
+    const keys = [settings.apiKey].flat();
+    this.health = new Health(keys);
+    const url = new URL(settings.url);
+    url.pathname = this.kind.path(url.pathname);
+    this.#url = url;
+    this.#secrets = [
+      ...keys.flatMap((key) => secretsOf(url, Object.entries(this.#headersWith(key)))),
+      url.origin,
+      // A host such as `model` is also an ordinary word.
+      ...(/[.:]/.test(url.host) ? [url.host] : []),
+    ];
+  }
 
-export function upstreamProducer(upstream: Upstream, dispatcher: Dispatcher): Producer {
-  const { model, stream, base64, idleTimeoutMs = stream ? undefined : UNSTREAMED_TIMEOUT_MS } = upstream;
-  const kind = KINDS[upstream.kind];
-  const url = new URL(upstream.url);
-  url.pathname = kind.path(url.pathname);
-  const ownHeaders = {
-    'content-type': 'application/json',
-    accept: stream ? 'text/event-stream' : 'application/json',
-    ...kind.headers(upstream.apiKey),
-    ...upstream.headers,
-  };
-  // A host such as `model` is also an ordinary word.
-  const secrets = [
-    ...secretsOf(url, Object.entries(ownHeaders)),
-    url.origin,
-    ...(/[.:]/.test(url.host) ? [url.host] : []),
-  ];
-  const dialect = upstream.dialect ?? kind.dialect(base64);
-
-  return async ({ messages, params: asked, user, traceHeaders, thinkTags: wished }, emit, signal) => {
+  requestFor({ messages, params: asked, user }: ProducerInput): ModelRequest {
+    const { kind, settings } = this;
     // A null in the settings takes out a default that the upstream refuses. A client's leaves the settings as they are.
-    const params = { ...upstream.params, ...withoutNulls(asked) };
-    const headers = { ...traceHeaders, ...ownHeaders };
-    const thinkTags = upstream.thinkTags ?? wished ?? !kind.isPlain;
-    const reading = { dialect, base64, thinkTags, idleTimeoutMs, signal, secrets, endsByClosing: kind.isPlain };
-    const ask = (sent: Message[]): Promise<LastEvent> => {
-      const body = JSON.stringify(withoutNulls(kind.body({ model, stream, messages: sent, params, user })));
-      return withRetries(() => exchange(dispatcher, { url, headers, body, ...reading }, emit), signal);
+    const params = { ...settings.params, ...withoutNulls(asked) };
+    const prompt = kind.isPlain ? messages : repairPrompt(messages, params.tools, kind.callId);
+    return { model: settings.model ?? this.name, stream: settings.stream, messages: prompt, params, user };
+  }
+
+  send(request: ModelRequest, apiKey: string | undefined, input: ProducerInput, listener: Listener): Promise<Outcome> {
+    const { kind, settings } = this;
+    const { base64, idleTimeoutMs } = settings;
+    return exchange(
+      this.#dispatcher,
+      {
+        url: this.#url,
+        headers: { ...input.traceHeaders, ...this.#headersWith(apiKey) },
+        body: serialise(withoutNulls(kind.body(request))),
+        dialect: settings.dialect ?? kind.dialect(base64),
+        base64,
+        thinkTags: settings.thinkTags ?? input.thinkTags ?? !kind.isPlain,
+        idleTimeoutMs,
+        firstPieceTimeoutMs: settings.firstPieceTimeoutMs ?? Math.max(FIRST_PIECE_TIMEOUT_MS, idleTimeoutMs ?? 0),
+        secrets: this.#secrets,
+        endsByClosing: kind.isPlain === true,
+      },
+      listener,
+    );
+  }
+
+  #headersWith(apiKey: string | undefined): Record<string, string> {
+    return {
+      'content-type': 'application/json',
+      accept: this.settings.stream ? 'text/event-stream' : 'application/json',
+      ...this.kind.headers(apiKey),
+      ...this.settings.headers,
     };
-
-    let last = await ask(messages);
-    // Some upstreams demand their reasoning back, and others refuse the very field. Only asking tells which.
-    const plain = isBadRequest(last) ? withoutThoughts(messages) : undefined;
-    if (plain !== undefined) {
-      const second = await ask(plain);
-      if (second.type === 'finish' || !/reasoning|thinking|signature/.test(second.error.message)) last = second;
-    }
-    void emit(last.type === 'error' ? { type: 'error', error: explain(last.error) } : last);
-  };
-}
-
-async function withRetries(send: () => Promise<LastEvent>, signal: AbortSignal): Promise<LastEvent> {
-  for (let attempt = 0; ; attempt++) {
-    const last = await send();
-    const delayMs = last.type === 'error' ? retryDelay(last.error, attempt) : undefined;
-    if (delayMs === undefined) return last;
-    await sleep(delayMs, signal);
   }
 }
 
-function isBadRequest(last: LastEvent): boolean {
-  return last.type === 'error' && (last.error.status === 400 || last.error.status === 422);
-}
-
-function withoutNulls(fields: object): Record<string, unknown> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== null));
-}
-
-/** Only where no generation can have begun. After a timeout, one may already be billed. */
-function retryDelay({ code, status, retryable, retryAfterMs = 0 }: StreamError, attempt: number): number | undefined {
-  if (!retryable) return undefined;
-  // The first retry is at once: it is usually for a pooled connection that the server had closed.
-  if (code === 'network') return attempt < 3 ? attempt && backoffMs(attempt - 1, BACKOFF) : undefined;
-  const isBusy = code === 'rate_limited' || (code === 'provider' && status === 503);
-  return isBusy && attempt < 2 && retryAfterMs <= MAX_RETRY_AFTER_MS
-    ? backoffMs(attempt, BACKOFF, retryAfterMs)
-    : undefined;
-}
-
-/** Rewords the failures that the relay's operator must fix, and not its user. */
-function explain(error: StreamError): StreamError {
-  const reworded = (fields: Partial<StreamError>): StreamError =>
-    new StreamError({ ...error.toJSON(), ...fields }, error.partial);
-  if (error.code === 'unauthorized') {
-    // As a 401, this would log the user out.
-    const message =
-      "The upstream refused the relay's key. Set the right one in TOKENWIRE_UPSTREAM_KEY or the model's apiKey.";
-    return reworded({ code: 'provider', status: 502, providerCode: 'upstream_unauthorized', message });
-  }
-  if (error.code === 'network' && error.retryable) {
-    const message = `${error.message.replace('the server', 'the upstream')}. Check that it is running, and the relay's --upstream URL.`;
-    return reworded({ status: 502, message });
-  }
-  if (/^(?:3..|404|405)$/.test(String(error.status)) && !/model/i.test(error.message)) {
-    return reworded({ message: `${error.message}. Check the relay's --upstream URL, which usually ends in /v1.` });
-  }
-  return error;
+/** Text that was cut inside an emoji holds half a surrogate pair, and providers refuse the whole request for it. */
+function serialise(body: JsonObject): string {
+  const json = JSON.stringify(body);
+  // `JSON.stringify` escapes no surrogate but a lone one.
+  if (!json.includes('\\ud')) return json;
+  return JSON.stringify(body, (_, value: unknown) => (typeof value === 'string' ? value.toWellFormed() : value));
 }

@@ -10,6 +10,7 @@ import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
 
 const TURNS_PER_PAGE = 50;
+/** An inline image or binary file costs a model far less than its length, so it counts for this many times less. */
 const INLINE_DISCOUNT = 200;
 /** How many characters of turns with no reply are looked past. */
 const MAX_SKIPPED = 2 * 1024 * 1024;
@@ -56,7 +57,7 @@ export async function buildPrompt(sessions: Sessions, current: Turn, budget: num
     }
     room -= costOf(messages);
     // A follow-up needs what it follows, and a tool's result needs its call, whatever those cost.
-    // But after a turn with no reply, it may be that very cost which the model refused.
+    // But if a later turn got no reply, the model may have refused it because this exchange is too long.
     const isNeeded = keptCount === kept.length && ((kept.length === 1 && skipped === 0) || next[0]?.role === 'tool');
     if (room < 0 && !isNeeded) break;
     kept.push(messages);
@@ -70,20 +71,17 @@ export async function buildPrompt(sessions: Sessions, current: Turn, budget: num
 export async function withSignatures({ sessions, logs }: Store, current: Turn, prompt: Message[]): Promise<Message[]> {
   const signed = [...prompt];
   const lastQuestion = prompt.findLastIndex(({ role }) => role === 'user');
-  const unsigned = new Map(
-    prompt.flatMap(({ tool_calls }, index) =>
-      index > lastQuestion && tool_calls?.[0] ? [[tool_calls[0].id, index]] : [],
-    ),
-  );
-  if (unsigned.size === 0) return prompt;
+  const unsigned = [...prompt.keys()].filter((index) => index > lastQuestion && prompt[index]?.tool_calls?.length);
+  if (unsigned.length === 0) return prompt;
   let passed = 0;
   for await (const { id, answer } of earlierTurns(sessions, current)) {
-    const callId = answer?.toolCalls.find((call) => unsigned.has(call.id))?.id ?? '';
-    const index = unsigned.get(callId);
+    // Both are walked from the newest, because some models use the same ids in every answer.
+    const callIds = new Set<unknown>(answer?.toolCalls.map((call) => call.id));
+    const found = unsigned.findLastIndex((index) => callIds.has(prompt[index]?.tool_calls?.[0]?.id));
+    const [index] = found === -1 ? [] : unsigned.splice(found, 1);
     if (index !== undefined) signed[index] = (await thoughtsOf(logs, id)).addTo(prompt[index] as Message);
-    unsigned.delete(callId);
-    // Turns that failed lie between the calls, and a call that the client made up is in none.
-    if (unsigned.size === 0 || (index === undefined && ++passed === TURNS_PER_PAGE)) break;
+    // Turns that failed lie between the calls, and a call that the client made up is in no turn.
+    if (unsigned.length === 0 || (index === undefined && ++passed === TURNS_PER_PAGE)) break;
   }
   return signed;
 }
@@ -94,10 +92,11 @@ async function thoughtsOf(logs: Logs, runId: string): Promise<Thoughts> {
   return thoughts;
 }
 
-/** An inline image or file costs a model far less than its length. */
 function costOf(messages: Message[]): number {
   const shrunk = (_: string, value: unknown): unknown =>
-    typeof value === 'string' && INLINE_DATA.test(value) ? value.slice(0, value.length / INLINE_DISCOUNT) : value;
+    typeof value === 'string' && INLINE_DATA.test(value) && !value.startsWith('data:text/')
+      ? value.slice(0, value.length / INLINE_DISCOUNT)
+      : value;
   return JSON.stringify(messages, shrunk).length;
 }
 
@@ -111,15 +110,16 @@ async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Tu
 
 /** A turn with no reply is left out, so that a question which the model refuses cannot spoil its session. */
 function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]): Message[] {
-  // What needs a scope to be read would need none once a later answer had repeated it.
+  // A turn that needs a scope is left out, or a later answer could repeat it to a token without that scope.
   if (answer === null || scope !== null) return [];
   const { tool_calls: calls, ...reply } = replyOf(answer);
   const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
   const [, asked] = splitSystem(input);
-  // Reasoning models refuse a tool's result without the reasoning that called for it.
-  const reasoning = answer.reasoning === '' ? {} : { reasoning_content: answer.reasoning };
+  // Reasoning models want their reasoning back with each call, and with the reply to its result.
+  const usesTools = answered.length > 0 || asked.some(({ role }) => role === 'tool');
+  const reasoning = usesTools && answer.reasoning !== '' ? { reasoning_content: answer.reasoning } : {};
   if (answered.length > 0) return [...asked, { ...reply, ...reasoning, tool_calls: answered }];
-  if (reply.content !== '') return [...asked, reply];
+  if (reply.content !== '') return [...asked, { ...reply, ...reasoning }];
   // Results of tools that have run are kept, unless they are being sent again.
   return asked[0]?.role === 'tool' && next[0]?.role !== 'tool' && status !== 'failed' ? asked : [];
 }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Thoughts } from '../../src/providers/thoughts.ts';
 import { until } from '../support/processes.js';
 import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
 import { chat, failureOf, STOP, typed } from '../support/streams.ts';
@@ -93,7 +94,7 @@ test("the OpenAI door counts Anthropic's cached input", async () => {
 
 test('a result that is sent again still goes with the signature, also of a call that had no id', async () => {
   const capture = chat({ tool_calls: [{ index: 0, ...CALL, id: undefined }] }) + STOP;
-  const { client, mock } = await startRelay({ capture, replies: [{}, { status: 500 }, {}] });
+  const { client, mock } = await startRelay({ capture, replies: [{}, { status: 404 }, {}] });
   const [{ id }] = (await client.ask('q', { sessionId: 's' }).answer()).toolCalls;
   const sendResult = () => client.ask([{ ...RESULT, tool_call_id: id }], { sessionId: 's' }).answer();
   await failureOf(sendResult());
@@ -120,4 +121,51 @@ test('an exchange that the model refuses as too long is left out of the next try
       .answer()
       .catch(() => {});
   expect(mock.requests.map(({ body }) => body.messages.length)).toEqual([1, 3, 1]);
+});
+
+test("a session gives a Responses model its encrypted reasoning back with a tool's result", async () => {
+  const reasoning = { type: 'reasoning', id: 'rs_1', summary: [], encrypted_content: 'E' };
+  const call = { type: 'function_call', call_id: 'c1', name: 'f', arguments: '{}' };
+  const capture = typed({ type: 'response.completed', response: { status: 'completed', output: [reasoning, call] } });
+  const relay = await startRelay({ capture }, { model: { kind: 'openai-responses' } });
+  await ROUND_TRIPS['a session'](relay);
+  expect(relay.mock.requests[1].body.input.slice(1, 3)).toEqual([reasoning, call]);
+});
+
+test('each of the calls that share an id goes back with its own signature', async () => {
+  const signed = (thought_signature) => ({ google: { thought_signature } });
+  const replies = ['A', 'B'].map((signature) => ({
+    capture: chat({ tool_calls: [{ index: 0, ...CALL, extra_content: signed(signature) }] }) + STOP,
+  }));
+  const { client, mock } = await startRelay({ replies });
+  for (const input of ['q', [RESULT], [RESULT]]) await client.ask(input, { sessionId: 's' }).answer();
+  expect(mock.requests[2].body.messages.flatMap(({ tool_calls = [] }) => tool_calls)).toMatchObject([
+    { id: 'c1', extra_content: signed('A') },
+    { id: 'c2', extra_content: signed('B') },
+  ]);
+});
+
+test('once a model has reasoned about a call, every one of its messages goes back with reasoning', async () => {
+  const replies = [{ script: 'Hi' }, { capture: CHAT }, { script: [{ reasoning: 'so' }, 'It is 42'] }];
+  const { client, mock } = await startRelay({ replies });
+  for (const input of ['Hi', 'q', [RESULT], 'next']) await client.ask(input, { sessionId: 's' }).answer();
+  const replied = mock.requests[3].body.messages.filter(({ role }) => role === 'assistant');
+  expect(replied.map(({ reasoning_content }) => reasoning_content)).toEqual([' ', 'why', 'so']);
+});
+
+test.each([
+  ['whole', ['first half'], [BLOCKS[0]]],
+  [
+    'in pieces',
+    ['first', ' half'],
+    [
+      { type: 'thinking', thinking: 'first' },
+      { ...BLOCKS[0], thinking: '' },
+    ],
+  ],
+])("LiteLLM's thinking blocks are gathered %s", (_, pieces, value) => {
+  const thoughts = new Thoughts();
+  for (const text of pieces) thoughts.add({ type: 'reasoning', text });
+  thoughts.add({ type: 'extra', name: 'thinking_blocks', value: [...value, BLOCKS[1]] });
+  expect(thoughts.blocks).toEqual(BLOCKS.slice(0, 2));
 });

@@ -1,7 +1,7 @@
 import { request } from 'node:http';
 import { brotliCompressSync, createGzip, gzipSync } from 'node:zlib';
-import { expect, test } from 'vitest';
-import { serve } from '../support/processes.js';
+import { expect, test, vi } from 'vitest';
+import { later } from '../support/processes.js';
 import {
   callerOf,
   cleanUpAfterEach,
@@ -66,7 +66,7 @@ test('an anthropic upstream is asked in its own form', async () => {
     model: 'claude',
     stream: true,
     system: 'Be brief',
-    max_tokens: 4096,
+    max_tokens: 32_000,
     temperature: 0,
     stop_sequences: ['x'],
     tools: [{ name: 'f', input_schema: { type: 'object' } }],
@@ -123,20 +123,19 @@ test('passes on a gzip stream as it is flushed', async () => {
   expect((await run.stop()).answer.text).toBe('first');
 });
 
-test('goes through HTTP_PROXY, unless NO_PROXY says otherwise', async () => {
+test('goes through HTTP_PROXY, but never to a loopback upstream', async () => {
   const [proxied, direct] = [await mockUpstream({ script: 'proxied' }), await mockUpstream({ script: 'direct' })];
   const seen = [];
   const proxy = await listen((incoming, response) => {
     seen.push(incoming.url);
     incoming.pipe(request(proxied.url, { method: 'POST' }, (reply) => reply.pipe(response)));
   });
-  const noProxy = new URL(direct.url).host;
-  const env = { HTTP_PROXY: proxy, http_proxy: proxy, NO_PROXY: noProxy, no_proxy: noProxy };
-  const { client } = callerOf(
-    (await serve({ models: { proxied: { url: proxied.url }, direct: { url: direct.url } } }, { env })).url,
-  );
+  vi.stubEnv('http_proxy', proxy).stubEnv('no_proxy', '');
+  later(() => vi.unstubAllEnvs());
+  const models = { proxied: { url: 'http://model.invalid/v1' }, direct: { url: direct.url } };
+  const { client } = await startRelay(direct, { models });
   for (const model of ['proxied', 'direct']) expect((await client.ask('q', { model }).answer()).text).toBe(model);
-  expect(seen).toEqual([`${proxied.url}/chat/completions`]);
+  expect(seen).toEqual(['http://model.invalid/v1/chat/completions']);
 });
 
 test('an anthropic upstream gets only what its API accepts', async () => {
@@ -170,7 +169,7 @@ test('an anthropic upstream gets only what its API accepts', async () => {
     model: 'main',
     stream: true,
     system: [cached],
-    max_tokens: 32_096,
+    max_tokens: 32_000,
     thinking: { type: 'adaptive' },
     output_config: { effort: 'low', format: { type: 'json_schema', schema: { type: 'object' } } },
     tools: [{ name: 'f', strict: true, input_schema: { type: 'object' } }],
@@ -189,12 +188,82 @@ test('an anthropic upstream gets only what its API accepts', async () => {
   });
 });
 
-test('a request that the upstream held for a while is not sent again', async () => {
-  let requests = 0;
-  const url = await listen((incoming) => setTimeout(() => incoming.socket.destroy(), 2200, requests++));
-  const { client } = await startRelay({ url });
-  expect([(await failureOf(client.ask('q').answer())).message, requests]).toEqual([
-    expect.stringMatching(/took the request/),
-    1,
-  ]);
+async function anthropicBodyFor(fields) {
+  const { send, mock } = await startRelay({ capture: SAMPLES.anthropic.join('') }, { model: { kind: 'anthropic' } });
+  await send('POST', '/v1/chat/completions', { messages: [{ role: 'user', content: 'q' }], ...fields });
+  const { model, stream, messages, ...rest } = mock.requests[0].body;
+  return fields.messages ? messages : rest;
+}
+
+test.each([
+  [{ response_format: { type: 'json_object' }, safety_identifier: 's', prompt_cache_key: 'k', n: 1, tools: [] }, {}],
+  [{ logit_bias: {}, logprobs: true, verbosity: 'low', metadata: { app: 'a' }, service_tier: 'flex' }, {}],
+  [
+    { temperature: 1.5, service_tier: 'default' },
+    { temperature: 1, service_tier: 'standard_only' },
+  ],
+  [{ reasoning_effort: 'none' }, { thinking: { type: 'disabled' } }],
+  [{ reasoning: { effort: 'minimal' } }, { output_config: { effort: 'low' } }],
+  [{ thinking: { budget_tokens: 40_000 } }, { thinking: { budget_tokens: 40_000 }, max_tokens: 44_096 }],
+  [
+    { n: 2, max_completion_tokens: 9 },
+    { n: 2, max_tokens: 9 },
+  ],
+])('an anthropic upstream gets %j as %j', async (fields, sent) => {
+  expect(await anthropicBodyFor(fields)).toEqual({ max_tokens: 32_000, ...sent });
+});
+
+test('an anthropic upstream gets no white space at the end of a prefill', async () => {
+  const messages = ['user', 'assistant', 'user', 'assistant'].map((role) => ({ role, content: 'a \n' }));
+  const sent = await anthropicBodyFor({ messages });
+  expect(sent.map(({ content }) => content[0].text)).toEqual(['a \n', 'a \n', 'a \n', 'a']);
+});
+
+test('an openai-responses upstream is asked in its own form', async () => {
+  const capture = SAMPLES['openai-responses'].join('');
+  const { client, mock } = await startRelay({ capture }, { model: { kind: 'openai-responses' } });
+  const messages = [
+    { role: 'system', content: 'Be brief' },
+    {
+      role: 'user',
+      content: [
+        { type: 'image_url', image_url: { url: 'data:image/png;base64,AAAA' } },
+        { type: 'file', file: { file_data: 'data:text/csv;base64,5rGJ' } },
+        { type: 'file', file: { filename: 'a.pdf', file_data: 'data:application/pdf;base64,AAAA' } },
+      ],
+    },
+    { role: 'assistant', content: 'Looking', tool_calls: [{ id: 'a', function: { name: 'f', arguments: '{}' } }] },
+    { role: 'tool', tool_call_id: 'a', content: '7' },
+  ];
+  const tool = { type: 'function', function: { name: 'f' } };
+  const response_format = { type: 'json_schema', json_schema: { name: 'n', schema: {} } };
+  const params = { tools: [tool], tool_choice: tool, response_format, max_tokens: 9, reasoning_effort: 'low', seed: 1 };
+  expect((await client.ask(messages, { params }).answer()).text).toBe(SAMPLE_TEXT);
+  expect(mock.requests[0].path).toBe('/v1/responses');
+  expect(mock.requests[0].body).toEqual({
+    model: 'main',
+    stream: true,
+    store: false,
+    include: ['reasoning.encrypted_content'],
+    max_output_tokens: 9,
+    reasoning: { effort: 'low' },
+    text: { format: { type: 'json_schema', name: 'n', schema: {} } },
+    tools: [{ type: 'function', name: 'f', strict: false, parameters: { type: 'object', properties: {} } }],
+    tool_choice: { type: 'function', name: 'f' },
+    input: [
+      { type: 'message', role: 'system', content: 'Be brief' },
+      {
+        type: 'message',
+        role: 'user',
+        content: [
+          { type: 'input_image', image_url: 'data:image/png;base64,AAAA', detail: 'auto' },
+          { type: 'input_text', text: '汉' },
+          { type: 'input_file', filename: 'a.pdf', file_data: 'data:application/pdf;base64,AAAA' },
+        ],
+      },
+      { type: 'message', role: 'assistant', content: [{ type: 'output_text', text: 'Looking' }] },
+      { type: 'function_call', call_id: 'a', name: 'f', arguments: '{}' },
+      { type: 'function_call_output', call_id: 'a', output: '7' },
+    ],
+  });
 });

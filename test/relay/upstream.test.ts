@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { skipsProxy } from '../../src/providers/dispatcher.ts';
+import { createRelay } from '../../src/server/index.ts';
 import { freePort, until } from '../support/processes.js';
 import { cleanUpAfterEach, listen, STALL, startRelay } from '../support/relay.ts';
 import { failureOf, STOP, says } from '../support/streams.ts';
@@ -6,29 +8,6 @@ import { failureOf, STOP, says } from '../support/streams.ts';
 cleanUpAfterEach();
 
 test.each([
-  ['a reset before the headers', { fault: { kind: 'reset' } }],
-  ['a 429', { status: 429 }],
-  ['a 503', { status: 503 }],
-])('retries %s', async (_, failure) => {
-  const { client, mock } = await startRelay({ replies: [failure, { script: 'ok' }] });
-  expect([(await client.ask('q').answer()).text, mock.requests.length]).toEqual(['ok', 2]);
-});
-
-test.each([
-  [
-    'a 500',
-    { status: 500, body: { error: { message: 'broken' } } },
-    { code: 'provider', status: 500, message: 'broken' },
-    '',
-  ],
-  ['a spent quota', { status: 429, body: { error: { code: 'insufficient_quota' } } }, { retryable: false }, ''],
-  [
-    'a long Retry-After',
-    { status: 429, headers: { 'retry-after': '60' } },
-    { code: 'rate_limited', retryAfterMs: 60_000 },
-    '',
-  ],
-  ['silence before the headers', { fault: { kind: 'stall' } }, { code: 'timeout' }, ''],
   ['silence', STALL, { code: 'timeout', status: 504 }, 'one two '],
   ['a cut', { fault: { kind: 'cut', afterEvents: 1 } }, { code: 'truncated' }, 'one '],
   ['a reset', { fault: { kind: 'reset', afterEvents: 1 } }, { code: 'truncated' }, 'one '],
@@ -39,8 +18,8 @@ test.each([
     { partial: { text: 'spent' } },
     'one ',
   ],
-  ['an endless line', { capture: `data: ${'x'.repeat(17 * 2 ** 20)}` }, { code: 'too_large' }, ''],
-])('fails the run on %s, with no retry', async (_, reply, error, storedText) => {
+  ['an endless line', { capture: `${says('one ')}data: ${'x'.repeat(17 * 2 ** 20)}` }, { code: 'too_large' }, 'one '],
+])('fails the run on %s in mid-answer, with no retry', async (_, reply, error, storedText) => {
   const model = error.code === 'timeout' ? { idleTimeoutMs: 500 } : {};
   const { client, mock } = await startRelay({ script: STALL.script, ...reply }, { model });
   const run = client.ask('q');
@@ -62,7 +41,7 @@ test('a wrong key names its fix, and does not log the user out', async () => {
 
 test('an unreachable upstream names the cause and the fix, but not the URL', async () => {
   const port = await freePort();
-  const { client, logs } = await startRelay({ url: `http://127.0.0.1:${port}/v1` });
+  const { client, logs } = await startRelay({ url: `http://127.0.0.1:${port}/v1` }, { model: { maxRetries: 1 } });
   const { message } = await failureOf(client.ask('q').answer());
   expect(message).toMatch(/ECONNREFUSED.*--upstream/);
   expect(message + logs.join()).not.toContain(`:${port}`);
@@ -119,4 +98,43 @@ test('a producer of your own ends its run by returning or by throwing', async ()
   expect(await failureOf(client.ask('fail').answer())).toMatchObject({
     message: 'The relay could not produce the answer',
   });
+});
+
+test.each([
+  [20_000, { status: 'completed' }],
+  [300_000, { status: 'failed', error: { code: 'malformed', retryable: false } }],
+])('a response with %i bytes of headers is asked for once', async (size, ending) => {
+  const { client, mock } = await startRelay({ headers: { 'x-big': 'a'.repeat(size) } });
+  const run = client.ask('q');
+  await run.answer().catch(() => {});
+  expect([await client.run((await run.started).runId), mock.requests.length]).toMatchObject([ending, 1]);
+});
+
+test.each([
+  [{ kind: 'antropic' }, 'models.m.kind must be one of'],
+  [{ url: undefined }, 'models.m.url'],
+  [{ apiKey: [] }, 'models.m.apiKey'],
+  [{ maxRetries: 11 }, 'models.m.maxRetries'],
+  ...['m', 'nobody', 'own', 'constructor'].map((name) => [
+    { fallbacks: [name] },
+    'models.m.fallbacks.0 must be another',
+  ]),
+])('the setting %j is refused by name', async (fields, message) => {
+  const models = { m: { url: 'http://localhost/v1', ...fields }, own: async () => {} };
+  await expect(createRelay({ store: ':memory:', models })).rejects.toThrow(message);
+});
+
+test.each([
+  ...['localhost', 'a.localhost', '127.9.0.1', '[::1]', '[::ffff:127.0.0.1]', '0.0.0.0'].map((host) => [
+    host,
+    '',
+    true,
+  ]),
+  ['192.0.2.7', 'example.com, 192.0.2.0/24', true],
+  ['[2001:db8::1]', '[2001:db8::]/32', true],
+  ['198.51.100.1', '192.0.2.0/24,2001:db8::/32', false],
+  ['192.0.2.7', '192.0.2.0/33,nonsense/8,/', false],
+  ['localhost.example.com', '0.0.0.0/0', false],
+])('%s with NO_PROXY=%s skips the proxy: %s', (host, noProxy, expected) => {
+  expect(skipsProxy(new URL(`http://${host}:8080`), noProxy)).toBe(expected);
 });

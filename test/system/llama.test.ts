@@ -14,7 +14,7 @@ import {
   startListener,
   until,
 } from '../support/processes.js';
-import { callerOf, readDroppingEachEvent, readUpTo, textOf } from '../support/relay.ts';
+import { callerOf, readDroppingEachEvent, readUpTo, startRelay, textOf } from '../support/relay.ts';
 import { failureOf } from '../support/streams.ts';
 
 const MODEL_WRITER = join(ROOT, '../shared/tools/make-tiny-model.mjs');
@@ -86,6 +86,29 @@ describe.skipIf(!existsSync(MODEL_WRITER))('a real llama-server', () => {
     await until(async () => (await call('/slots')).every((slot) => !slot.is_processing), 'an idle slot');
     expect(Math.max(...(await call('/slots')).map((slot) => slot.next_token?.[0]?.n_decoded ?? 0))).toBeLessThan(8000);
   });
+
+  test.each(['openai-chat', 'openai-responses', 'anthropic'])(
+    'the kind %s is given a history that it accepts',
+    async (kind) => {
+      const { client } = await startRelay({ url: `${base}/v1` }, { model: { kind, apiKey: 'test-key' } });
+      const params = { temperature: 0, max_tokens: 30 };
+      const ask = (input, fields = {}) => client.ask(input, { sessionId: 's', params: { ...params, ...fields } });
+      const direct = (await call('/v1/chat/completions', { messages, ...params })).choices[0].message.content;
+      expect((await ask(messages).answer()).text).toBe(direct);
+
+      const file = { type: 'file', file: { filename: 'a.csv', file_data: 'data:text/csv;base64,YSxi' } };
+      const cut = { id: 'look:0', type: 'function', function: { name: 'look', arguments: '{"a":"cu' } };
+      const run = ask(
+        [
+          { role: 'user', content: [{ type: 'text', text: 'Read it' }, file] },
+          { role: 'assistant', content: 'Looking', tool_calls: [cut, cut] },
+          { role: 'tool', tool_call_id: 'look:0', content: 'Bad arguments' },
+        ],
+        { tools: [{ type: 'function', function: { name: 'look', description: 'Looks' } }], tool_choice: 'none' },
+      );
+      expect((await run.answer()).usage.outputTokens).toBeGreaterThan(0);
+    },
+  );
 
   test.each([
     ['/v1/responses', { input: messages, max_output_tokens: 60 }],

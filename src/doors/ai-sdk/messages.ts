@@ -29,13 +29,17 @@ export function toMessages({ role, parts }: UiMessage): Message[] {
     if (part.type === 'step-start') steps.push([]);
     else steps.at(-1)?.push(part);
   }
-  return steps.flatMap(stepToMessages);
+  const usesTools = parts.some(answeredToolOf);
+  return steps.flatMap((step) => stepToMessages(step, usesTools));
 }
 
-function stepToMessages(parts: UiPart[]): Message[] {
+function stepToMessages(parts: UiPart[], usesTools: boolean): Message[] {
   const content = textIn(parts);
   const answered = parts.filter(answeredToolOf);
-  if (answered.length === 0) return content === '' ? [] : [{ role: 'assistant', content }];
+  // Reasoning models want their reasoning back for every step of a turn that used tools.
+  const reasoning = usesTools ? textIn(parts, 'reasoning') : '';
+  const message = { role: 'assistant', content, ...(reasoning && { reasoning_content: reasoning }) };
+  if (answered.length === 0) return content === '' ? [] : [message];
   const tool_calls = answered.map((part) => ({
     id: asString(part.toolCallId),
     type: 'function',
@@ -45,8 +49,7 @@ function stepToMessages(parts: UiPart[]): Message[] {
     const result = errorText ?? output ?? null;
     return { role: 'tool', tool_call_id: asString(toolCallId), content: asString(result) || JSON.stringify(result) };
   });
-  const reasoning = textIn(parts, 'reasoning');
-  return [{ role: 'assistant', content, ...(reasoning && { reasoning_content: reasoning }), tool_calls }, ...results];
+  return [{ ...message, tool_calls }, ...results];
 }
 
 function textIn(parts: UiPart[], kind: 'text' | 'reasoning' = 'text'): string {

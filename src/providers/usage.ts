@@ -1,0 +1,16 @@
+import type { Usage } from '../core/events.ts';
+import type { JsonObject } from '../core/json.ts';
+import { cachedInputOf } from './kinds/anthropic.ts';
+
+/** An answer's usage as Chat Completions reports it. `reported` is the upstream's own, from the extra named `usage`. */
+export function chatUsageOf({ inputTokens, outputTokens }: Usage, reported: JsonObject = {}): JsonObject {
+  const { read, written } = cachedInputOf(reported);
+  const promptTokens = inputTokens + read + written;
+  return {
+    total_tokens: promptTokens + outputTokens,
+    ...(read + written > 0 && { prompt_tokens_details: { cached_tokens: read } }),
+    ...reported,
+    prompt_tokens: promptTokens,
+    completion_tokens: outputTokens,
+  };
+}
