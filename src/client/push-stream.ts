@@ -50,7 +50,7 @@ export async function pushStream<Id>(
       if (event.type === undefined)
         throw new TypeError('pushStream takes events or a Response: wrap bytes in readStream');
       builder.add(event);
-      const message = unstream ? undefined : pieceOf(id, event);
+      const message = unstream ? undefined : pieceMessage(id, event);
       const sent = message && send(message);
       if (sent instanceof Promise) await sent;
     }
@@ -69,13 +69,13 @@ export async function pushStream<Id>(
     await send(errorMessage(id, error));
     return {};
   }
-  if (!options.noEnded) await send({ id, code: 200, data: { ended: true } });
+  if (!options.noEnded) await send(endMessage(id));
   const { reasonContent, content } = record;
   if (unstream) return content;
   return options.isStreamResolve === 'with-merged-content' ? { reasonContent, content } : {};
 }
 
-function pieceOf<Id>(id: Id, event: AnswerEvent): PushMessage<Id> | undefined {
+export function pieceMessage<Id>(id: Id, event: AnswerEvent): PushMessage<Id> | undefined {
   switch (event.type) {
     case 'text':
     case 'refusal':
@@ -87,6 +87,10 @@ function pieceOf<Id>(id: Id, event: AnswerEvent): PushMessage<Id> | undefined {
     default:
       return undefined;
   }
+}
+
+export function endMessage<Id>(id: Id): PushMessage<Id> {
+  return { id, code: 200, data: { ended: true } };
 }
 
 export function errorMessage<Id>(id: Id, error: StreamError): PushMessage<Id> {

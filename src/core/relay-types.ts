@@ -19,7 +19,7 @@ export interface RunInfo {
   /** Null for a run that a crash ended, and on other instances while it runs. */
   timing: RunTiming | null;
   /** In order. Empty for a run that a crash ended, and on other instances while it runs. */
-  attempts?: Attempt[];
+  attempts: Attempt[];
 }
 
 /** When a run's pieces came from its model, in milliseconds from its start. A piece is usually one token. */

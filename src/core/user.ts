@@ -5,6 +5,9 @@ export interface User {
   scopes?: readonly string[] | 'all';
 }
 
+/** The one user of a relay without auth. No token may claim this id. */
+export const LOCAL_USER: User = { id: 'local', scopes: 'all' };
+
 export function isGranted({ scopes }: User, scope: string): boolean {
   return scopes === 'all' || (Array.isArray(scopes) && scopes.includes(scope));
 }

@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isObject, type JsonObject } from '../core/json.ts';
-import type { User } from '../core/user.ts';
+import type { JsonObject } from '../core/json.ts';
+import { LOCAL_USER, type User } from '../core/user.ts';
+import { firstIssue } from '../core/validation.ts';
+import type { Model, Models } from '../providers/models.ts';
 import { notFound } from '../runs/refusal.ts';
-import type { Idempotency } from '../store/admission.ts';
-import { LOCAL_USER } from '../server/auth.ts';
-import type { RequestContext } from '../server/context.ts';
-import { badRequest, HttpError } from '../server/http-error.ts';
-import type { Model } from '../server/models.ts';
+import type { Call } from './door.ts';
+import { badRequest, RequestError } from './request-error.ts';
 
 // What the doors' requests have in common.
 
@@ -25,21 +24,55 @@ export function unlessEmpty<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 
 const ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'] as const;
 
-export const messages = z
-  .array(
-    z
-      .looseObject({
-        role: z.enum(ROLES, `must be one of: ${ROLES.join(', ')}`),
-        content: z.union([z.string(), z.array(z.unknown())], 'must be a string or a list of parts').nullish(),
-        tool_calls: z.array(z.looseObject({ id: z.string() })).nullish(),
-        tool_call_id: z.string().optional(),
-      })
-      .refine(({ role, content }) => role === 'assistant' || (content !== undefined && content !== null), {
-        path: ['content'],
-        error: 'is required',
-      }),
-  )
-  .min(1, 'must not be empty');
+export const messages = listOf(
+  z
+    .looseObject({
+      role: z.enum(ROLES, `must be one of: ${ROLES.join(', ')}`),
+      content: z
+        .custom<string | unknown[]>(
+          (value) => typeof value === 'string' || Array.isArray(value),
+          'must be a string or a list of parts',
+        )
+        .nullish(),
+      tool_calls: listOf(z.looseObject({ id: z.string() })).nullish(),
+      tool_call_id: z.string().optional(),
+    })
+    .refine(({ role, content }) => role === 'assistant' || (content !== undefined && content !== null), {
+      path: ['content'],
+      error: 'is required',
+    }),
+).refine((list) => list.length > 0, 'must not be empty');
+
+/** Use it in place of `z.array`, which keeps an issue for every bad item, and so can fill the heap. This stops at the first. */
+export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z.custom<unknown[]>(Array.isArray, 'must be a list').transform((values, context) => {
+    const items: T[] = [];
+    for (const value of values) {
+      const result = item.safeParse(value, { reportInput: true });
+      if (!result.success) {
+        const issue = result.error.issues[0] as z.core.$ZodIssue;
+        context.issues.push({ ...issue, path: [items.length, ...issue.path] } as z.core.$ZodRawIssue);
+        return z.NEVER;
+      }
+      items.push(result.data);
+    }
+    return items;
+  });
+}
+
+export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
+  const result = schema.safeParse(value, { reportInput: true });
+  if (result.success) return result.data;
+  const { field, message } = firstIssue(result.error.issues);
+  throw new RequestError(400, 'bad_request', message, { field });
+}
+
+export function findModel(models: Models, name: string | null | undefined, statusIfUnknown = 400): Model {
+  const model = models.get(name);
+  if (model !== undefined) return model;
+  const code = statusIfUnknown === 404 ? 'model_not_found' : 'bad_request';
+  throw new RequestError(statusIfUnknown, code, `model must be one of: ${models.names.join(', ')}`, { field: 'model' });
+}
 
 // A gateway may take other fields for a model, a URL or a key to use, so these alone pass by default.
 const USUAL_PARAMS: ReadonlySet<string> = new Set(
@@ -65,18 +98,7 @@ export function checkParams(params: JsonObject, model: Model): void {
 export function checkUserId(claimed: unknown, user: User): void {
   if (claimed === undefined || claimed === null || claimed === '' || user === LOCAL_USER) return;
   if ((typeof claimed === 'string' || typeof claimed === 'number') && String(claimed) === user.id) return;
-  throw new HttpError(403, 'forbidden', "user_id is not the token's user", { field: 'user_id' });
-}
-
-export function idempotencyOf(c: RequestContext, body: JsonObject): Idempotency | undefined {
-  const key = c.req.header('idempotency-key');
-  if (key === undefined) return undefined;
-  if (!/^[\x20-\x7e]{1,255}$/.test(key)) throw badRequest('Idempotency-Key', 'must be 1 to 255 ASCII characters');
-  // The same body may be written with its keys in another order.
-  const canonical = JSON.stringify([c.req.path, body], (_, value) =>
-    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
-  );
-  return { key: hashOf(key), requestHash: hashOf(canonical) };
+  throw new RequestError(403, 'forbidden', "user_id is not the token's user", { field: 'user_id' });
 }
 
 export function hashOf(text: string): string {
@@ -84,8 +106,7 @@ export function hashOf(text: string): string {
 }
 
 /** An id that could not have been stored is not looked for: PostgreSQL would refuse a NUL in it. */
-export function idParam(c: RequestContext, what: 'run' | 'session'): string {
-  const id = c.req.param('id') ?? '';
+export function idOf({ id }: Call, what: 'run' | 'session'): string {
   if (!ID_PATTERN.test(id)) throw notFound(what);
   return id;
 }

@@ -1,10 +1,11 @@
 import type { IncomingMessage } from 'node:http';
-import { parse as parseCookies } from 'hono/utils/cookie';
-import { createRemoteJWKSet, errors, type JWTVerifyGetKey, jwtVerify } from 'jose';
+import { errors, type JWTPayload, jwtVerify } from 'jose';
+import type { Dispatcher } from 'undici';
 import { asArray, asString } from '../core/json.ts';
-import type { User } from '../core/user.ts';
+import { LOCAL_USER, type User } from '../core/user.ts';
+import { RequestError } from '../doors/request-error.ts';
 import type { Observer } from '../runs/types.ts';
-import { HttpError } from './http-error.ts';
+import { KeySet } from './key-set.ts';
 import type { Authenticate, JwtSettings, Settings } from './options.ts';
 
 export interface Credentials {
@@ -17,50 +18,60 @@ export interface Credentials {
 
 export type Authenticator = (credentials: Credentials) => Promise<User>;
 
-export const LOCAL_USER: User = { id: 'local', scopes: 'all' };
-const COOKIE = 'tokenwire_token';
+const COOKIE = /(?:^|;)\s*tokenwire_token="?([\w.-]+)/;
+/** How far the clock of whoever signs tokens may be ahead of this one. */
+const CLOCK_SKEW_S = 60;
+const EXPIRED = 'The token has expired';
 /** It is a key in both stores, and PostgreSQL refuses NUL and lone surrogates. */
 const USER_ID = /^[^\p{Cc}\p{Cs}]{1,256}$/u;
 
-export function createAuthenticator({ jwt, authenticate }: Settings, observer: Observer): Authenticator {
-  if (jwt) return byJwt(jwt, observer);
+export function createAuthenticator(
+  { jwt, authenticate }: Settings,
+  dispatcher: Dispatcher,
+  observer: Observer,
+): Authenticator {
+  if (jwt) return byJwt(jwt, dispatcher, observer);
   return authenticate ? byCallback(authenticate, observer) : async () => LOCAL_USER;
 }
 
-function byJwt({ secret, jwksUrl, issuer, audience }: JwtSettings, observer: Observer): Authenticator {
+function byJwt(
+  { secret, jwksUrl, issuer, audience }: JwtSettings,
+  dispatcher: Dispatcher,
+  observer: Observer,
+): Authenticator {
   const secretKey = new TextEncoder().encode(secret);
-  const key: JWTVerifyGetKey = jwksUrl ? createRemoteJWKSet(new URL(jwksUrl)) : () => secretKey;
+  const key = jwksUrl ? new KeySet(jwksUrl, dispatcher, observer).keyFor : () => secretKey;
   // A key set refuses symmetric algorithms by itself.
-  const options = { issuer, audience, requiredClaims: ['exp', 'sub'], algorithms: jwksUrl ? undefined : ['HS256'] };
+  const algorithms = jwksUrl ? undefined : ['HS256'];
+  const options = { issuer, audience, algorithms, requiredClaims: ['exp', 'sub'], clockTolerance: CLOCK_SKEW_S };
 
   return async ({ request, allowCookie, token: framed }) => {
     const { authorization = '', cookie = '' } = request.headers;
     const token =
-      framed ??
-      /^Bearer +(\S+)$/i.exec(authorization)?.[1] ??
-      (allowCookie ? parseCookies(cookie, COOKIE)[COOKIE] : undefined);
+      framed ?? /^Bearer +(\S+)$/i.exec(authorization)?.[1] ?? (allowCookie ? COOKIE.exec(cookie)?.[1] : undefined);
     if (!token) throw unauthorized('Send a token in the header "Authorization: Bearer <token>"');
-    const { payload } = await jwtVerify(token, key, options).catch((error: unknown) => {
-      if (error instanceof errors.JWTExpired) throw unauthorized('The token has expired');
-      if (error instanceof errors.JWTClaimValidationFailed)
-        throw unauthorized(`The token's "${error.claim}" is missing or wrong`);
-      if (!jwksUrl || !isKeySetFailure(error)) throw unauthorized('The token is not valid');
-      // A 401 would log every user out while the key server is down.
-      observer.trouble('Cannot fetch the JWKS', error);
-      throw new HttpError(503, 'auth_unavailable', 'The keys that check tokens cannot be fetched. Try again shortly.');
-    });
-    const { sub, name, scopes } = payload;
-    return checked({
-      id: sub as string,
-      name: typeof name === 'string' ? name : undefined,
-      // OAuth servers write such a list as one string.
-      scopes: typeof scopes === 'string' ? scopes.split(' ') : asArray(scopes).map(asString),
-    });
+    const { payload } = await jwtVerify(token, key, options).catch((error: unknown) =>
+      Promise.reject(refusalOf(error)),
+    );
+    // The tolerance is for a token that is not valid yet. It does not lengthen a token's life.
+    if ((payload.exp ?? 0) * 1000 <= Date.now()) throw unauthorized(EXPIRED);
+    return checked({ id: payload.sub as string, name: asString(payload.name) || undefined, scopes: scopesOf(payload) });
   };
 }
 
-function isKeySetFailure(error: unknown): boolean {
-  return !(error instanceof errors.JOSEError) || /^ERR_(?:JOSE_GENERIC|JWKS_TIMEOUT|JWKS_INVALID)$/.test(error.code);
+function refusalOf(error: unknown): RequestError {
+  if (error instanceof RequestError) return error;
+  if (error instanceof errors.JWTExpired) return unauthorized(EXPIRED);
+  if (error instanceof errors.JWTClaimValidationFailed)
+    return unauthorized(`The token's "${error.claim}" is missing or wrong`);
+  return unauthorized('The token is not valid');
+}
+
+/** RFC 9068 has `scope`, and Okta and Entra have `scp`. Each may be a list, or one string with spaces. */
+function scopesOf({ scopes, scope, scp }: JWTPayload): string[] {
+  return [scopes, scope, scp].flatMap((claim) =>
+    typeof claim === 'string' ? claim.split(' ') : asArray(claim).map(asString),
+  );
 }
 
 function byCallback(authenticate: Authenticate, observer: Observer): Authenticator {
@@ -70,7 +81,7 @@ function byCallback(authenticate: Authenticate, observer: Observer): Authenticat
       identity = await authenticate(request, token);
     } catch (error) {
       observer.threw('The authenticate function failed', error);
-      throw new HttpError(500, 'internal', 'The authenticate function failed');
+      throw new RequestError(500, 'internal', 'The authenticate function failed');
     }
     if (!identity) throw unauthorized('Log in first');
     return checked(typeof identity === 'string' ? { id: identity } : identity);
@@ -78,10 +89,12 @@ function byCallback(authenticate: Authenticate, observer: Observer): Authenticat
 }
 
 function checked(user: User): User {
+  // Whoever registered this name would own all that was stored before auth was turned on.
+  if (user.id === LOCAL_USER.id) throw unauthorized(`The user id "${user.id}" is kept for a relay without auth`);
   if (typeof user.id === 'string' && USER_ID.test(user.id)) return user;
   throw unauthorized('A user id must be a string of 1 to 256 characters, with no control characters');
 }
 
-function unauthorized(message: string): HttpError {
-  return new HttpError(401, 'unauthorized', message);
+function unauthorized(message: string): RequestError {
+  return new RequestError(401, 'unauthorized', message);
 }

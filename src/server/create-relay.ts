@@ -1,18 +1,23 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { getRequestListener } from '@hono/node-server';
+import { demoSqlProducer } from '../nl2sql/service/demo.ts';
 import { openNl2sql } from '../nl2sql/service/service.ts';
+import { demoProducer } from '../providers/demo.ts';
+import { createDispatcher } from '../providers/dispatcher.ts';
+import { type Model, Models } from '../providers/models.ts';
 import { Relay } from '../runs/relay.ts';
 import { openStore } from '../store/store.ts';
-import { createApp } from './app.ts';
+import { Allowances } from './allowances.ts';
 import { createAuthenticator } from './auth.ts';
-import type { Services } from './context.ts';
-import { WebSocketDoor } from './doors/websocket.ts';
-import { EventStreams } from './event-stream.ts';
-import { Models } from './models.ts';
-import { type RelayOptions, toSettings } from './options.ts';
-import { inTurns } from './pacing.ts';
+import type { Context } from './context.ts';
+import { Driver } from './driver.ts';
+import { HttpService } from './http.ts';
+import { NodeTransport } from './node-transport.ts';
+import { hasAuth, type RelayOptions, toSettings } from './options.ts';
+import { paced } from './pacing.ts';
 import { Telemetry } from './telemetry.ts';
+import { declineUpgrade, isWebSocket } from './upgrade.ts';
+import { Sockets } from './websocket/sockets.ts';
 
 export interface RelayServer {
   /** A request listener for `node:http`, Express and the like. */
@@ -32,39 +37,43 @@ const DEFAULT_RUNS_PER_USER = 8;
 export async function createRelay(options: RelayOptions = {}): Promise<RelayServer> {
   const settings = toSettings(options);
   const { maxRuns, drainMs, heartbeatMs } = settings.limits;
-  const hasAuth = settings.jwt !== undefined || settings.authenticate !== undefined;
-  const maxRunsPerUser = settings.limits.maxRunsPerUser ?? (hasAuth ? DEFAULT_RUNS_PER_USER : maxRuns);
+  const maxRunsPerUser = settings.limits.maxRunsPerUser ?? (hasAuth(settings) ? DEFAULT_RUNS_PER_USER : maxRuns);
 
   const telemetry = new Telemetry(settings);
-  const models = new Models(settings);
-  const nl2sql = await openNl2sql(settings.catalogs, settings.nl2sql, models.forSql.producer, telemetry);
+  const dispatcher = createDispatcher();
+  const models = new Models(settings.models, settings.defaultModel, dispatcher);
+  const forSql = models.get(settings.nl2sql.model) as Model;
+  const sqlProducer = forSql.producer === demoProducer ? demoSqlProducer : forSql.producer;
+  const nl2sql = await openNl2sql(settings.catalogs, settings.nl2sql, sqlProducer, telemetry);
   const relay = await openStore(settings.store)
     .then((store) => Relay.start(store, { ...settings.limits, maxRunsPerUser }, telemetry))
     .catch((error: unknown) => nl2sql.close().then(() => Promise.reject(error)));
-  const authenticate = createAuthenticator(settings, telemetry);
-  const services: Services = {
+  const allowances = new Allowances(settings);
+  const context: Context = {
     relay,
-    settings,
-    authenticate,
-    observer: telemetry,
     models,
-    pipelines: nl2sql.pipelines,
-    streams: new EventStreams(heartbeatMs),
-    userOf: (c, { allowCookie } = {}) => authenticate({ request: c.env.incoming, allowCookie }),
+    nl2sql: { pipelines: nl2sql.pipelines, modelName: forSql.name },
+    settings,
+    allowances,
+    telemetry,
+    driver: new Driver(relay, allowances, telemetry, heartbeatMs),
+    authenticate: createAuthenticator(settings, dispatcher, telemetry),
   };
 
-  const webSockets = new WebSocketDoor(services);
+  const http = new HttpService(context);
+  const sockets = new Sockets(context);
   const hurry = new AbortController();
   let closing: Promise<void> | undefined;
   const close = async (): Promise<void> => {
     await relay.close(drainMs, hurry.signal);
-    services.streams.close();
-    webSockets.close();
-    await Promise.all([models.close(), nl2sql.close(), telemetry.close()]);
+    http.close();
+    sockets.close();
+    await Promise.all([dispatcher.destroy(), nl2sql.close(), telemetry.close()]);
   };
   return {
-    handle: inTurns(getRequestListener(createApp(services, telemetry).fetch, { overrideGlobalObjects: false })),
-    upgrade: (request, socket, head) => webSockets.upgrade(request, socket, head),
+    handle: paced((request, response) => void http.serve(new NodeTransport(request, response))),
+    upgrade: (request, socket, head) =>
+      isWebSocket(request) ? sockets.upgrade(request, socket, head) : declineUpgrade(request),
     close(): Promise<void> {
       if (closing) hurry.abort();
       closing ??= close();

@@ -6,6 +6,7 @@ import { callback, count, duration, firstIssue, httpUrl } from '../core/validati
 import { catalogSettings, pipelineSettings } from '../nl2sql/service/settings.ts';
 import { modelSettings } from '../providers/settings.ts';
 import type { FinishedRun } from '../runs/types.ts';
+import { DOOR_NAMES, type DoorName } from './door-names.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 
 /** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame or an NL2SQL body may bring a token. */
@@ -37,6 +38,11 @@ const limits = z.strictObject({
   maxRuns: count.default(2000),
   /** Default 8, or `maxRuns` for the local user of a relay without auth. */
   maxRunsPerUser: count.optional(),
+  /** Default 2,500, or none for the local user. */
+  maxRequestsPerUser: count.optional(),
+  /** By default, these two follow the size of the heap. */
+  maxIncomingBytes: count.optional(),
+  maxOutgoingBytes: count.optional(),
   maxReadersPerRun: count.default(2000),
   maxRequestBytes: count.max(256 * MEBIBYTE).default(16 * MEBIBYTE),
   maxAnswerBytes: count.max(64 * MEBIBYTE).default(16 * MEBIBYTE),
@@ -63,9 +69,11 @@ const schema = z
     models: modelSettings.default({}),
     /** Default: the first. */
     defaultModel: z.string().optional(),
-    /** What NL2SQL may be asked about. With none, a sample database. */
+    /** What NL2SQL may be asked about. */
     catalogs: z.array(catalogSettings).default([]),
     nl2sql: pipelineSettings.prefault({}),
+    /** Default: all but `page` and `metrics`, and `nl2sql` only if there are catalogs. */
+    doors: z.array(z.enum(DOOR_NAMES, `must be one of: ${DOOR_NAMES.join(', ')}`)).optional(),
     jwt: jwt.optional(),
     authenticate: callback<Authenticate>().optional(),
     corsOrigins: z.array(origin).default([]),
@@ -93,11 +101,28 @@ const schema = z
   .refine(({ models, nl2sql: { model } }) => model === undefined || Object.hasOwn(models, model), {
     path: ['nl2sql', 'model'],
     error: 'must be one of the models',
-  });
+  })
+  .refine(({ doors, catalogs }) => !doors?.includes('nl2sql') || catalogs.length > 0, {
+    path: ['doors'],
+    error: 'cannot name nl2sql with no catalogs',
+  })
+  .refine(({ doors }) => !doors?.includes('page') || doors.includes('runs'), {
+    path: ['doors'],
+    error: 'needs runs with page, which reads runs through it',
+  })
+  .transform(({ doors, ...settings }) => ({ ...settings, doors: doors ?? defaultDoors(settings.catalogs.length > 0) }));
+
+function defaultDoors(hasCatalogs: boolean): DoorName[] {
+  return DOOR_NAMES.filter((name) => name !== 'page' && name !== 'metrics' && (name !== 'nl2sql' || hasCatalogs));
+}
 
 export type RelayOptions = z.input<typeof schema>;
 export type Settings = z.output<typeof schema>;
 export type JwtSettings = z.output<typeof jwt>;
+
+export function hasAuth({ jwt, authenticate }: Settings): boolean {
+  return jwt !== undefined || authenticate !== undefined;
+}
 
 export function toSettings(options: unknown): Settings {
   const result = schema.safeParse(options, { reportInput: true });

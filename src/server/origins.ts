@@ -1,23 +1,25 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { HttpError } from './http-error.ts';
+import { RequestError } from '../doors/request-error.ts';
 import type { Settings } from './options.ts';
+import type { Transport } from './transport.ts';
 
 const LOOPBACK_NAME = /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?|::ffff:127(?:\.\d{1,3}){3})$/i;
 const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip', 'via'];
 const ENABLE_AUTH = 'Set TOKENWIRE_JWT_SECRET to turn auth on.';
+
+type Source = Pick<Transport, 'headers' | 'remoteAddress'>;
 
 export function isLoopback(host: string): boolean {
   return LOOPBACK_NAME.test(host);
 }
 
 /** Refuses a request that comes from where it should not. */
-export function checkSource(request: IncomingMessage, { jwt, authenticate, corsOrigins }: Settings): void {
-  // A token does not travel by itself, as a cookie or the trust of a local address does.
+export function checkSource(request: Source, { jwt, authenticate, corsOrigins }: Settings): void {
+  // Another site's page can make a browser send a cookie, or call localhost, but it cannot make it send a token.
   if (jwt) return;
   const { host = '' } = request.headers;
   if (!authenticate) {
     // The name matters too: a page can point its own domain at this machine.
-    const isLocal = isLoopback(request.socket.remoteAddress ?? '') && isLoopback(host.replace(/:\d+$/, ''));
+    const isLocal = isLoopback(request.remoteAddress ?? '') && isLoopback(host.replace(/:\d+$/, ''));
     if (!isLocal) throw forbidden(`Without auth, the relay serves only localhost. ${ENABLE_AUTH}`);
     if (PROXY_HEADERS.some((name) => name in request.headers)) {
       throw forbidden(`Without auth, the relay refuses requests through a proxy. ${ENABLE_AUTH}`);
@@ -26,7 +28,7 @@ export function checkSource(request: IncomingMessage, { jwt, authenticate, corsO
   checkOrigin(request, corsOrigins);
 }
 
-export function checkOrigin(request: IncomingMessage, corsOrigins: readonly string[]): void {
+export function checkOrigin(request: Source, corsOrigins: readonly string[]): void {
   const { host, origin } = request.headers;
   const isOwn = origin?.replace(/^https?:\/\//, '') === host || request.headers['sec-fetch-site'] === 'same-origin';
   if (origin !== undefined && !isOwn && !corsOrigins.includes(origin)) {
@@ -34,21 +36,23 @@ export function checkOrigin(request: IncomingMessage, corsOrigins: readonly stri
   }
 }
 
-/** Set on the Node response, because streams are written straight to it. */
-export function setCorsHeaders(request: IncomingMessage, response: ServerResponse, allowed: readonly string[]): void {
-  if (allowed.length === 0) return;
-  const { origin, 'access-control-request-headers': requested } = request.headers;
-  response.setHeader('Vary', 'Origin');
-  if (origin === undefined || !allowed.includes(origin)) return;
-  response.setHeader('Access-Control-Allow-Origin', origin);
-  response.setHeader('Access-Control-Allow-Credentials', 'true');
-  response.setHeader('Access-Control-Expose-Headers', 'X-Request-ID, X-Run-ID, X-Session-ID, Retry-After');
-  if (request.method !== 'OPTIONS') return;
-  response.setHeader('Access-Control-Allow-Methods', 'GET, POST, DELETE');
-  response.setHeader('Access-Control-Max-Age', '7200');
-  if (requested) response.setHeader('Access-Control-Allow-Headers', requested);
+export function corsHeaders({ method, headers }: Transport, allowed: readonly string[]): Record<string, string> {
+  if (allowed.length === 0) return {};
+  const { origin, 'access-control-request-headers': requested } = headers;
+  if (origin === undefined || !allowed.includes(origin)) return { Vary: 'Origin' };
+  return {
+    Vary: 'Origin',
+    'Access-Control-Allow-Origin': origin,
+    'Access-Control-Allow-Credentials': 'true',
+    'Access-Control-Expose-Headers': 'X-Request-ID, X-Run-ID, X-Session-ID, Retry-After',
+    ...(method === 'OPTIONS' && {
+      'Access-Control-Allow-Methods': 'GET, POST, DELETE',
+      'Access-Control-Max-Age': '7200',
+      ...(requested && { 'Access-Control-Allow-Headers': requested }),
+    }),
+  };
 }
 
-function forbidden(message: string): HttpError {
-  return new HttpError(403, 'forbidden', message);
+function forbidden(message: string): RequestError {
+  return new RequestError(403, 'forbidden', message);
 }

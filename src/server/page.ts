@@ -1,11 +1,14 @@
 import { readFile } from 'node:fs/promises';
-import type { IncomingMessage } from 'node:http';
-import { getMimeType } from 'hono/utils/mime';
-import type { App, RequestContext } from './context.ts';
-import { HttpError } from './http-error.ts';
+import { extname, join } from 'node:path';
+import { RequestError } from '../doors/request-error.ts';
+import type { PublicReply, PublicRoute, Transport } from './transport.ts';
 
-/** The same folder from `src/server` and from `dist/server`. */
-const FOLDER = new URL('../../dist/web/', import.meta.url);
+const CONTENT_TYPES: Record<string, string> = {
+  '.html': 'text/html; charset=utf-8',
+  '.js': 'text/javascript; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.svg': 'image/svg+xml',
+};
 
 const PAGE_HEADERS = {
   'Content-Security-Policy': [
@@ -27,32 +30,36 @@ const PAGE_HEADERS = {
 /** An asset's name holds a hash of its content. */
 const ASSET_HEADERS = { 'Cache-Control': 'public, max-age=31536000, immutable' };
 
-/** Serves the built page. It holds no data, so it needs no token. */
-export function mountPage(app: App): void {
-  // Under a base path these are two routes, with and without the slash.
-  app.on('GET', ['/', ''], async (c) => {
-    const folder = unslashedFolder(c.env.incoming);
-    if (folder) return c.redirect(`./${folder}/`);
-    const page = await send(c, 'index.html', PAGE_HEADERS);
-    if (page === undefined) throw new HttpError(404, 'not_found', 'The page is not built. Run "npm run build".');
-    return page;
-  });
-  app.get(
-    '/assets/:name{[\\w-]+\\.\\w+}',
-    async (c) => (await send(c, `assets/${c.req.param('name')}`, ASSET_HEADERS)) ?? c.notFound(),
-  );
-  app.get('/licenses.txt', async (c) => (await send(c, 'licenses.txt', {})) ?? c.notFound());
-}
+/** The built page. Under a base path, its own address comes with and without a slash. */
+export const pageRoutes: PublicRoute[] = [
+  { path: '/', serve: servePage },
+  { path: '', serve: servePage },
+  {
+    path: '/assets/:id',
+    serve: (name) => serveFile(/^[\w-]{1,200}\.\w+$/.test(name) ? `assets/${name}` : undefined, ASSET_HEADERS),
+  },
+  { path: '/licenses.txt', serve: () => serveFile('licenses.txt', {}) },
+];
 
-/** The page's URLs are relative, so its own must end in a slash. Express keeps the whole one in `originalUrl`. */
-function unslashedFolder({ url = '', originalUrl = url }: IncomingMessage & { originalUrl?: string }): string {
+async function servePage(_: string, { originalUrl }: Transport): Promise<PublicReply> {
   const [path = ''] = originalUrl.split('?');
-  return path.slice(path.lastIndexOf('/') + 1);
+  const folder = path.slice(path.lastIndexOf('/') + 1);
+  // The page's URLs are relative, so its own must end in a slash.
+  return folder ? { status: 302, headers: { Location: `./${folder}/` } } : serveFile('index.html', PAGE_HEADERS);
 }
 
-async function send(c: RequestContext, name: string, headers: Record<string, string>): Promise<Response | undefined> {
-  const content = await readFile(new URL(name, FOLDER)).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== 'ENOENT' && error.code !== 'ENAMETOOLONG') throw error;
-  });
-  return content ? c.body(content, 200, { ...headers, 'Content-Type': getMimeType(name) ?? 'text/plain' }) : undefined;
+async function serveFile(name: string | undefined, headers: Record<string, string>): Promise<PublicReply> {
+  const absent = (): RequestError => new RequestError(404, 'not_found', 'The page has no such file, or is not built');
+  if (name === undefined) throw absent();
+  // The same folder from `src/server` and from `dist/server`. As a URL, a bundler would try to take it for a module.
+  const body = await readFile(join(import.meta.dirname, '../../dist/web', name)).catch(
+    (error: NodeJS.ErrnoException) => {
+      throw error.code === 'ENOENT' ? absent() : error;
+    },
+  );
+  return {
+    status: 200,
+    body,
+    headers: { ...headers, 'Content-Type': CONTENT_TYPES[extname(name)] ?? 'text/plain; charset=utf-8' },
+  };
 }

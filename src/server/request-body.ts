@@ -1,81 +1,96 @@
-import type { IncomingMessage } from 'node:http';
-import type { z } from 'zod';
-import {
-  hasTooManyParts,
-  isObject,
-  isTooDeep,
-  type JsonObject,
-  MAX_NESTING,
-  parseJson,
-  TOO_MANY_PARTS,
-} from '../core/json.ts';
-import { firstIssue } from '../core/validation.ts';
-import { HttpError } from './http-error.ts';
+import { parseExactJson } from '../core/exact-json.ts';
+import { isObject, isTooDeep, type JsonObject } from '../core/json.ts';
+import { RequestError } from '../doors/request-error.ts';
+import type { Claim } from './budget.ts';
+import { checkJsonLimits, tooDeep } from './json-limits.ts';
+import type { Transport } from './transport.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
+const MAX_FORM_FIELDS = 100;
 
-/** A framework that the relay is mounted in may have parsed the body already. */
-type ParsedRequest = IncomingMessage & { body?: unknown };
-
-/** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
-export async function readJson(request: ParsedRequest, limit: number): Promise<JsonObject> {
-  return request.readableEnded ? checked(request.body) : parsed(await readText(request, limit));
+export function overBudget(): RequestError {
+  const message = 'Too much data is on its way to or from the relay. Try again shortly.';
+  return new RequestError(429, 'too_much_data', message);
 }
 
-export async function readJsonOrForm(request: ParsedRequest, limit: number): Promise<JsonObject> {
-  const { 'content-type': type = '' } = request.headers;
-  if (request.readableEnded || !type.includes('form')) return readJson(request, limit);
-  const text = await readText(request, limit);
-  if (text.trimStart().startsWith('{')) return parsed(text);
+/** Gathers a body within its limit and its budget. A length that is declared is refused before any byte is read. */
+export async function receive(
+  chunks: AsyncIterable<Uint8Array>,
+  { headers }: Transport,
+  limit: number,
+  claim: Claim,
+): Promise<Buffer> {
+  const declared = Number(headers['content-length']) || 0;
+  const admit = (size: number): void => {
+    if (size > limit) throw new RequestError(413, 'too_large', `The body is larger than the limit of ${limit} bytes`);
+    if (!claim.resize(size)) throw overBudget();
+  };
+  admit(declared);
+  // One buffer, since a sender who drips single bytes would make a list of chunks a hundred times their size.
+  let body = Buffer.allocUnsafe(declared);
+  let size = 0;
   try {
-    const fields = Object.fromEntries(await new Response(text, { headers: { 'content-type': type } }).formData());
-    // Unlike the form's parser, this throws on escapes that are not UTF-8.
-    if (type.includes('urlencoded')) decodeURIComponent(text.replace(/%(?![\da-f]{2})/gi, '%25'));
-    return fields;
+    for await (const chunk of chunks) {
+      admit(Math.max(size + chunk.length, declared));
+      if (size + chunk.length > body.length) body = Buffer.concat([body], Math.min(2 * (size + chunk.length), limit));
+      body.set(chunk, size);
+      size += chunk.length;
+    }
+  } catch (error) {
+    throw error instanceof RequestError ? error : badBody('must be whole');
+  }
+  // Closing the connection would no longer free anything.
+  claim.evict = undefined;
+  return body.subarray(0, size);
+}
+
+/** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
+export function parseJsonBody(bytes: Buffer): JsonObject {
+  checkJsonLimits(bytes);
+  return objectOf(parseExactJson(textOf(bytes)));
+}
+
+export async function parseJsonOrForm(bytes: Buffer, contentType = ''): Promise<JsonObject> {
+  if (!contentType.includes('form')) return parseJsonBody(bytes);
+  const text = textOf(bytes);
+  if (text.trimStart().startsWith('{')) return parseJsonBody(bytes);
+  const isEncoded = contentType.includes('urlencoded');
+  if (text.split(isEncoded ? '&' : /^content-disposition:/im, MAX_FORM_FIELDS + 2).length > MAX_FORM_FIELDS + 1) {
+    throw new RequestError(413, 'too_large', `The form holds more than the limit of ${MAX_FORM_FIELDS} fields`);
+  }
+  try {
+    if (isEncoded) return parseEncodedForm(text);
+    return Object.fromEntries(await new Response(text, { headers: { 'content-type': contentType } }).formData());
   } catch {
     throw badBody('must be a JSON object, or a form in UTF-8');
   }
 }
 
-function parsed(text: string): JsonObject {
-  const body = parseJson(text);
-  if (body === undefined && hasTooManyParts(text))
-    throw new HttpError(413, 'too_large', `The body holds ${TOO_MANY_PARTS}`);
-  return checked(body);
+/** For a body that a framework has parsed. */
+export function checkParsed(body: unknown): JsonObject {
+  if (isTooDeep(body)) throw tooDeep();
+  return objectOf(body);
 }
 
-function checked(body: unknown): JsonObject {
+function parseEncodedForm(text: string): JsonObject {
+  // Unlike the form's parser, this throws on escapes that are not UTF-8.
+  decodeURIComponent(text.replace(/%(?![\da-f]{2})/gi, '%25'));
+  return Object.fromEntries(new URLSearchParams(text));
+}
+
+function textOf(bytes: Buffer): string {
+  try {
+    return utf8.decode(bytes);
+  } catch {
+    throw badBody('must be uncompressed UTF-8');
+  }
+}
+
+function objectOf(body: unknown): JsonObject {
   if (!isObject(body)) throw badBody('must be a JSON object');
-  if (isTooDeep(body)) throw badBody(`must not nest deeper than ${MAX_NESTING} levels`);
   return body;
 }
 
-function badBody(complaint: string): HttpError {
-  return new HttpError(400, 'bad_request', `The body ${complaint}`);
-}
-
-export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value, { reportInput: true });
-  if (result.success) return result.data;
-  const { field, message } = firstIssue(result.error.issues);
-  throw new HttpError(400, 'bad_request', message, { field });
-}
-
-async function readText(request: IncomingMessage, limit: number): Promise<string> {
-  const tooLarge = (): HttpError =>
-    new HttpError(413, 'too_large', `The body is larger than the limit of ${limit} bytes`);
-  if (Number(request.headers['content-length']) > limit) throw tooLarge();
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    // Destroying the request would take the socket with it, and the refusal would never arrive.
-    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-      size += chunk.length;
-      if (size > limit) throw tooLarge();
-      chunks.push(chunk);
-    }
-    return utf8.decode(Buffer.concat(chunks));
-  } catch (error) {
-    throw error instanceof HttpError ? error : badBody('must be whole, uncompressed UTF-8');
-  }
+function badBody(complaint: string): RequestError {
+  return new RequestError(400, 'bad_request', `The body ${complaint}`);
 }

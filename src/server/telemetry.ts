@@ -4,6 +4,7 @@ import { reasonOf } from '../core/reason.ts';
 import type { FinishedRun, Observer } from '../runs/types.ts';
 import { atMost } from '../runs/waiting.ts';
 import type { Settings } from './options.ts';
+import type { Trace } from './trace.ts';
 
 export type Logger = Exclude<Settings['logger'], false | undefined>;
 
@@ -23,6 +24,14 @@ export class Telemetry implements Observer {
   });
   readonly #running = new Gauge(this.#metric('runs_running', 'Runs that this instance is producing'));
   readonly #readers = new Gauge(this.#metric('readers', 'Connections that are reading a run'));
+  readonly #held = new Gauge({
+    ...this.#metric('held_bytes', 'What callers hold of the two budgets'),
+    labelNames: ['direction'],
+  });
+  readonly #attempts = new Counter({
+    ...this.#metric('upstream_attempts_total', 'Requests to upstreams, counted when their run ends'),
+    labelNames: ['model', 'outcome'],
+  });
   readonly #memory = new Gauge({ ...this.#metric('', 'Resident memory size'), name: 'process_resident_memory_bytes' });
   readonly #firstToken = new Histogram({
     ...this.#metric('time_to_first_token_seconds', "From a run's admission to its first piece"),
@@ -43,6 +52,10 @@ export class Telemetry implements Observer {
     for (const kind of ['input', 'output']) this.#tokens.inc({ kind }, 0);
   }
 
+  served({ requestId, traceId }: Trace, fields: object): void {
+    this.logger.info({ request_id: requestId, trace_id: traceId, ...fields }, 'Request');
+  }
+
   firstToken(ms: number): void {
     this.#firstToken.observe(ms / 1000);
   }
@@ -52,8 +65,10 @@ export class Telemetry implements Observer {
   }
 
   finished(run: FinishedRun): void {
-    const { id, status, model, answer, error, requestId, traceId } = run;
+    const { id, status, model, answer, error, attempts, requestId, traceId } = run;
     this.#runs.inc({ status });
+    for (const attempt of attempts)
+      this.#attempts.inc({ model: attempt.model, outcome: attempt.error?.code ?? 'answered' });
     this.#tokens.inc({ kind: 'input' }, countOf(answer.usage?.inputTokens));
     this.#tokens.inc({ kind: 'output' }, countOf(answer.usage?.outputTokens));
 
@@ -70,6 +85,8 @@ export class Telemetry implements Observer {
       run_id: id,
       status,
       model,
+      upstream: attempts.at(-1)?.model,
+      attempts: attempts.length,
       usage: answer.usage,
       error: failure,
     };
@@ -91,16 +108,20 @@ export class Telemetry implements Observer {
   }
 
   /** Logs where it was thrown, but not its message, which may quote a prompt or a token. */
-  threw(what: string, error: unknown): void {
+  threw(what: string, error: unknown, fields: object = {}): void {
     const frames =
       error instanceof Error ? error.stack?.slice(String(error).length).match(/(?<=^ +at ).*/gm) : undefined;
-    this.logger.error({ error: error instanceof Error ? error.name : typeof error, stack: frames?.slice(0, 5) }, what);
+    this.logger.error(
+      { ...fields, error: error instanceof Error ? error.name : typeof error, stack: frames?.slice(0, 5) },
+      what,
+    );
   }
 
-  metrics(load: { runs: number; readers: number }): Promise<string> {
+  metrics(load: { runs: number; readers: number; held: Record<string, number> }): Promise<string> {
     this.#memory.set(process.memoryUsage.rss());
     this.#running.set(load.runs);
     this.#readers.set(load.readers);
+    for (const [direction, bytes] of Object.entries(load.held)) this.#held.set({ direction }, bytes);
     return this.#registry.metrics();
   }
 

@@ -1,6 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Trace } from './context.ts';
+
+export interface Trace {
+  requestId: string;
+  traceId: string;
+  /** What goes upstream. */
+  traceHeaders: Record<string, string>;
+}
 
 const PLAIN_ID = /^[\w.:=/+-]{1,128}$/;
 const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-[\da-f]{16}-[\da-f]{2}$/;

@@ -3,6 +3,7 @@ import { json } from 'node:stream/consumers';
 import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { describe, expect, test } from 'vitest';
 import { createRelay } from '../../src/server/index.ts';
+import { until } from '../support/processes.js';
 import {
   callerOf,
   cleanUpAfterEach,
@@ -143,6 +144,7 @@ test('a JWKS checks issuer and audience, and its outage logs nobody out', async 
   const statusWith = async (token) => statusOf(callerOf(url, await token).send('GET', '/v1/sessions'));
   expect(await statusWith(sign({}))).toBe(503);
   keys = [await exportJWK(publicKey)];
+  await until(async () => (await statusWith(sign({}))) === 200, 'the keys to be fetched');
   const tokens = [
     sign({}),
     sign({ iss: 'them' }),

@@ -55,7 +55,8 @@ test('passes fields upstream, and a whole completion back with its choices, logp
   expect(
     (await chunksOf(complete(relay, { stream: true, stream_options: { include_usage: true } }))).at(-1),
   ).toMatchObject({ choices: [], usage });
-  expect((await chunksOf(complete(relay, { stream: true }))).every(({ choices }) => choices.length === 1)).toBe(true);
+  const choiceCounts = (await chunksOf(complete(relay, { stream: true }))).map(({ choices }) => choices.length);
+  expect(new Set(choiceCounts)).toEqual(new Set([1]));
 });
 
 test("sends a call's id and name once, and never arguments that are later replaced", async () => {

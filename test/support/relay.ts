@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { SignJWT } from 'jose';
 import { afterEach, beforeEach } from 'vitest';
 import { createSseParser, RelayClient } from '../../src/index.ts';
+import { DOOR_NAMES } from '../../src/server/door-names.ts';
 import { createRelay } from '../../src/server/index.ts';
 import { startMock } from '../../src/testing/index.ts';
 import { checkpoint, later } from './processes.js';
@@ -64,6 +65,7 @@ export async function startRelay(mockOptions = {}, { model, limits, ...options }
   const log = (fields, message) => logs.push(JSON.stringify({ ...fields, message }));
   const relay = await createRelay({
     store: ':memory:',
+    doors: DOOR_NAMES.filter((name) => name !== 'nl2sql' || options.catalogs?.length),
     models: { main: { url: mock.url, ...model } },
     limits: { drainMs: 0, ...limits },
     logger: { info: log, warn: log, error: log },

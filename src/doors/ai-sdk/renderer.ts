@@ -1,7 +1,7 @@
 import type { FinishReason, StreamEvent, ToolCall } from '../../core/events.ts';
 import { asString, isTooDeep, parseJson } from '../../core/json.ts';
 import type { RunState } from '../../store/records.ts';
-import { jsonFrame, type Render } from '../../server/run-stream.ts';
+import { DONE_FRAME, EventRenderer, jsonFrame } from '../rendering.ts';
 import { answeredToolOf, type UiMessage, type UiPart } from './messages.ts';
 
 /** The name of the extra that holds the message which a run adds to. */
@@ -17,17 +17,10 @@ const FINISH_REASONS: Record<FinishReason, string> = {
 };
 
 /** Writes a run as UI message chunks. The message's id is the same on every replay, so that a replay replaces it. */
-export function renderUiStream(run: RunState, trigger: 'submit' | 'resume'): Render {
-  const writer = new UiWriter(run, trigger);
-  return (events) => {
-    for (const event of events) writer.add(event);
-    return writer.take();
-  };
-}
-
-class UiWriter {
+export class UiChunks extends EventRenderer {
   readonly #run: RunState;
   readonly #isResume: boolean;
+  readonly #onFinish: () => void;
   /** The id under which each call was first shown. */
   readonly #callIds: string[] = [];
   #frames = '';
@@ -36,18 +29,21 @@ class UiWriter {
   #partId = '0';
   #completedCalls = 0;
 
-  constructor(run: RunState, trigger: 'submit' | 'resume') {
+  constructor(run: RunState, trigger: 'submit' | 'resume', onFinish: () => void) {
+    super();
     this.#run = run;
     this.#isResume = trigger === 'resume';
+    this.#onFinish = onFinish;
   }
 
-  take(): string {
+  protected renderEvent(event: StreamEvent): string {
+    this.#add(event);
     const frames = this.#frames;
     this.#frames = '';
     return frames;
   }
 
-  add(event: StreamEvent): void {
+  #add(event: StreamEvent): void {
     if (event.type === 'start') return;
     if (!this.#hasStarted) {
       this.#start(event.type === 'extra' && event.name === CONTINUED_MESSAGE ? (event.value as UiMessage) : undefined);
@@ -65,6 +61,7 @@ class UiWriter {
         this.#call(this.#callIds[this.#completedCalls++] ?? event.id, event);
         break;
       case 'finish':
+        this.#onFinish();
         this.#closePart();
         this.#send({ type: 'finish-step' });
         this.#end({ type: 'finish', finishReason: FINISH_REASONS[event.finishReason ?? 'stop'] });
@@ -148,7 +145,7 @@ class UiWriter {
 
   #end(chunk: object): void {
     this.#send(chunk);
-    this.#frames += 'data: [DONE]\n\n';
+    this.#frames += DONE_FRAME;
   }
 
   #send(chunk: object): void {

@@ -1,8 +1,8 @@
-import type { FinishEvent, StreamEvent } from '../../core/events.ts';
+import type { FinishEvent, ReplaceEvent, StreamEvent } from '../../core/events.ts';
 import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../core/json.ts';
 import type { StreamError } from '../../core/stream-error.ts';
 import { createDecoder, type Decoder } from '../../decode/decoder.ts';
-import { jsonFrame } from '../../server/run-stream.ts';
+import { jsonFrame } from '../rendering.ts';
 import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './choice.ts';
 
 type Tree = Record<string, unknown>;
@@ -24,6 +24,7 @@ export class Completion {
   readonly #others = new Map<number, Decoder>();
   readonly #gathered: Tree[] = [];
   readonly #extras: Tree = {};
+  #moderation: unknown = undefined;
   #usage: JsonObject | undefined = undefined;
 
   constructor(runId: string, model: string, wantsUsageChunk: boolean, style: CallStyle) {
@@ -38,14 +39,22 @@ export class Completion {
     const chunk = (choices: ChoiceChunk[]): Tree => ({ id, object: 'chat.completion.chunk', created, model, choices });
     const chunks = this.#read(events).map((choice) => chunk([choice]));
     if (this.ending !== 'finished') return chunks;
+    const last = chunks.at(-1);
+    if (this.#moderation !== undefined) chunks.push({ ...chunk([]), moderation: this.#moderation });
     // A client that did not ask for it may not expect a chunk with no choice.
-    if (this.#wantsUsageChunk && this.#usage) chunks.push(chunk([]));
-    Object.assign(chunks.at(-1) as Tree, this.#extras, { usage: this.#usage });
+    const usageChunk = this.#wantsUsageChunk && this.#usage ? chunk([]) : undefined;
+    if (usageChunk) chunks.push(usageChunk);
+    Object.assign((usageChunk ?? last) as Tree, this.#extras, { usage: this.#usage });
     return chunks;
   }
 
   gather(events: StreamEvent[]): void {
-    for (const { index, delta, logprobs, finish_reason } of this.#read(events)) {
+    const replaced = events.findLastIndex(({ type }) => type === 'replace');
+    if (replaced !== -1) {
+      this.gather(events.slice(0, replaced).filter(({ type }) => type !== 'replace'));
+      Object.assign(this.#gathered[0]?.message as Tree, { content: (events[replaced] as ReplaceEvent).text });
+    }
+    for (const { index, delta, logprobs, finish_reason } of this.#read(events.slice(replaced + 1))) {
       this.#gathered[index] ??= { index, message: { refusal: null }, logprobs: null };
       merge(this.#gathered[index], { message: delta, logprobs, finish_reason });
     }
@@ -62,7 +71,14 @@ export class Completion {
         | undefined;
       if (signed) signed.text = message.reasoning;
     }
-    return { ...this.#head, object: 'chat.completion', choices, usage: this.#usage, ...this.#extras };
+    return {
+      ...this.#head,
+      object: 'chat.completion',
+      choices,
+      usage: this.#usage,
+      moderation: this.#moderation,
+      ...this.#extras,
+    };
   }
 
   #read(events: StreamEvent[]): ChoiceChunk[] {
@@ -71,6 +87,7 @@ export class Completion {
       else if (event.type === 'error') this.ending = event.error;
       else if (event.type !== 'extra') this.#first.add(event);
       else if (event.name === 'choice') this.#otherChoice(asObject(event.value));
+      else if (event.name === 'moderation') this.#moderation = event.value;
       else if (event.name === 'usage') this.#usage = asObject(event.value);
       else if (TOP_LEVEL_EXTRAS.includes(event.name)) this.#extras[event.name] = event.value;
       else this.#first.add(event);

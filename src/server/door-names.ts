@@ -1,0 +1,13 @@
+/** What the setting `doors` may name. The last two are served only where they are named. */
+export const DOOR_NAMES = [
+  'runs',
+  'openai',
+  'ai-sdk',
+  'chat-frames',
+  'websocket',
+  'nl2sql',
+  'page',
+  'metrics',
+] as const;
+
+export type DoorName = (typeof DOOR_NAMES)[number];

@@ -1,0 +1,93 @@
+import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Transport } from './transport.ts';
+
+const MAX_DIRECT_LENGTH = 4096;
+
+/** Express and its like add these to Node's request. */
+type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
+
+/** The adapter for Node's HTTP server, and for the frameworks on top of it. */
+export class NodeTransport implements Transport {
+  readonly request: FrameworkRequest;
+  readonly method: string;
+  readonly url: string;
+  readonly originalUrl: string;
+  readonly headers: IncomingHttpHeaders;
+  readonly #response: ServerResponse;
+  /** Set where chunks may bypass the response: `response.write` makes four writes of each, and then gathers them. */
+  #socket: Socket | undefined = undefined;
+  #drained: PromiseWithResolvers<void> | undefined = undefined;
+
+  constructor(request: FrameworkRequest, response: ServerResponse) {
+    this.request = request;
+    this.method = request.method ?? 'GET';
+    this.url = request.url ?? '/';
+    this.originalUrl = request.originalUrl ?? this.url;
+    this.headers = request.headers;
+    this.#response = response;
+  }
+
+  get remoteAddress(): string | undefined {
+    return this.request.socket.remoteAddress;
+  }
+
+  body(): AsyncIterable<Uint8Array> | { parsed: unknown } {
+    return this.request.readableEnded ? { parsed: this.request.body } : this.#chunks();
+  }
+
+  reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void {
+    const bytes = typeof body === 'string' ? Buffer.from(body) : body;
+    this.#response.writeHead(status, bytes ? { ...headers, 'Content-Length': bytes.length } : headers).end(bytes);
+  }
+
+  open(headers: Record<string, string>): void {
+    const response = this.#response;
+    response.writeHead(200, headers).flushHeaders();
+    // HTTP/2, HEAD, a pipelined request and middleware that wraps `write` all need the response's own way.
+    const isPlain = response.chunkedEncoding && response.write === ServerResponse.prototype.write;
+    this.#socket = (isPlain && response.socket) || undefined;
+    const wake = (): void => {
+      this.#drained?.resolve();
+      this.#drained = undefined;
+    };
+    response.on('drain', wake).on('close', wake);
+  }
+
+  write(text: string): Promise<void> | undefined {
+    const socket = this.#socket;
+    // Only the response reports a drain, so it takes over once the client lags.
+    if (socket?.writableLength === 0 && socket.writable && text.length < MAX_DIRECT_LENGTH) {
+      socket.write(`${Buffer.byteLength(text).toString(16)}\r\n${text}\r\n`);
+      return undefined;
+    }
+    // As bytes, what a slow client has not taken yet lies outside the heap.
+    if (this.#response.write(Buffer.from(text)) || this.#response.destroyed) return undefined;
+    this.#drained ??= Promise.withResolvers();
+    return this.#drained.promise;
+  }
+
+  end(): void {
+    this.#response.end();
+  }
+
+  destroy(): void {
+    // A pipelined response has no socket of its own yet.
+    this.request.socket.destroy();
+  }
+
+  onClose(listener: () => void): void {
+    if (this.#response.closed || this.request.socket.destroyed) listener();
+    else this.#response.once('close', listener);
+  }
+
+  async *#chunks(): AsyncGenerator<Uint8Array, void> {
+    try {
+      // Destroying the request would take the socket with it, and a refusal would never arrive.
+      yield* this.request.iterator({ destroyOnReturn: false });
+    } finally {
+      // The rest of a refused body is thrown away, so that a client which is still sending gets to read the refusal.
+      this.request.resume();
+    }
+  }
+}
