@@ -12,6 +12,7 @@ import {
   type ReplaceEvent,
   type StreamEvent,
 } from '../core/events.ts';
+import { asObject } from '../core/json.ts';
 import type { Emit } from './producer.ts';
 
 export interface ExchangeOptions extends Omit<ReadOptions, 'signal'> {
@@ -43,10 +44,11 @@ export interface Outcome {
 const LINGER_MS = 1000;
 
 /** The extras that are part of the answer. Others, such as reports of progress, can be followed by a fresh start. */
-const ANSWER_EXTRAS: ReadonlySet<string> = new Set(
-  `choice content audio images annotations citations executed_tools content_block item signature thinking_blocks
-  reasoning_details extra_content`.split(/\s+/),
-);
+const ANSWER_EXTRAS = /^(?:choice|content|content_block|item|audio|images|annotations|citations|executed_tools)$/;
+/** The extras that only describe an answer. They wait for its first piece, or they would pass for the next request's. */
+const HELD_EXTRAS = /^(?:usage|signature|thinking_blocks|reasoning_details|extra_content)$/;
+/** Past this much of a body, nothing more is held. */
+const MAX_HELD_BYTES = 1024 * 1024;
 
 // The relay asks for no compression, which holds tokens back, but some gateways compress all the same.
 const DECOMPRESSORS = new Map<unknown, () => Transform>([
@@ -86,8 +88,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   #hasResponse = false;
   #isRefused = false;
   #shouldRetry: boolean | undefined = undefined;
-  /** Held until the answer begins, or it would be counted as the usage of the request that is sent in this one's place. */
-  #earlyUsage: ExtraEvent | undefined = undefined;
+  #bytesRead = 0;
+  readonly #held: ExtraEvent[] = [];
   /** Held until the next event or the end of the chunk, which tells whether it belongs to an error. */
   #replacement: ReplaceEvent | undefined = undefined;
 
@@ -179,12 +181,13 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   #pass(event: AnswerEvent): void {
-    if (!this.#hasBegun) {
-      if (event.type === 'extra' && event.name === 'usage') {
-        this.#earlyUsage = event;
+    if (!this.#hasBegun && event.type !== 'start') {
+      const mayWait = event.type === 'extra' && describesAnswer(event);
+      if (mayWait && this.#bytesRead <= MAX_HELD_BYTES) {
+        this.#held.push(event);
         return;
       }
-      if (event.type !== 'start' && (event.type !== 'extra' || ANSWER_EXTRAS.has(event.name))) this.#begin();
+      if (mayWait || event.type !== 'extra' || ANSWER_EXTRAS.test(event.name)) this.#begin();
     }
     this.#backlog = this.#listener.emit(event);
   }
@@ -193,7 +196,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#hasBegun = true;
     clearTimeout(this.#firstPieceTimer);
     this.#listener.onFirstPiece();
-    if (this.#earlyUsage) void this.#listener.emit(this.#earlyUsage);
+    for (const event of this.#held.splice(0)) void this.#listener.emit(event);
   }
 
   #end(last: Outcome['last']): void {
@@ -211,6 +214,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 
   #read(chunk: Uint8Array, source: { pause(): void; resume(): void }): void {
+    this.#bytesRead += chunk.length;
     this.#response.body(chunk);
     this.#releaseReplacement();
     const backlog = this.#backlog;
@@ -234,4 +238,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   #disconnect(): void {
     if (!this.#isClosed) this.#controller?.abort(new Error('The run has ended'));
   }
+}
+
+function describesAnswer({ name, value }: ExtraEvent): boolean {
+  return HELD_EXTRAS.test(name) || (name === 'item' && asObject(value).type === 'reasoning');
 }

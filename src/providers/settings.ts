@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { callback, duration, httpUrl } from '../core/validation.ts';
-import { DIALECT_NAMES } from '../decode/registry.ts';
+import { type CustomDialect, isCustomDialect } from '../decode/custom-dialect.ts';
+import { DIALECT_NAMES, type DialectName } from '../decode/registry.ts';
 import { KIND_NAMES } from './kinds/registry.ts';
 import type { Producer } from './producer.ts';
 
@@ -15,7 +16,13 @@ const upstream = z.strictObject({
   kind: z.enum(KIND_NAMES, `must be one of: ${KIND_NAMES.join(', ')}`).default('openai-chat'),
   stream: z.boolean().default(true),
   base64: z.boolean().default(false),
-  dialect: z.enum(DIALECT_NAMES, `must be one of: ${DIALECT_NAMES.join(', ')}`).optional(),
+  dialect: z
+    .custom<DialectName | CustomDialect>(
+      (value) => DIALECT_NAMES.includes(value as DialectName) || isCustomDialect(value),
+      `must be one of: ${DIALECT_NAMES.join(', ')}; or an object with a name and a read function`,
+    )
+    .optional(),
+  cumulative: z.boolean().optional(),
   url: httpUrl.refine(
     (url) => !/^[^/]*\/\/[^/]*@/.test(url),
     'must not hold a user or a password: use apiKey or headers',

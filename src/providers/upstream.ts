@@ -51,7 +51,7 @@ export class Upstream {
 
   send(request: ModelRequest, apiKey: string | undefined, input: ProducerInput, listener: Listener): Promise<Outcome> {
     const { kind, settings } = this;
-    const { base64, idleTimeoutMs } = settings;
+    const { base64, cumulative, idleTimeoutMs } = settings;
     return exchange(
       this.#dispatcher,
       {
@@ -60,6 +60,7 @@ export class Upstream {
         body: serialise(withoutNulls(kind.body(request))),
         dialect: settings.dialect ?? kind.dialect(base64),
         base64,
+        cumulative,
         thinkTags: settings.thinkTags ?? input.thinkTags ?? !kind.isPlain,
         idleTimeoutMs,
         firstPieceTimeoutMs: settings.firstPieceTimeoutMs ?? Math.max(FIRST_PIECE_TIMEOUT_MS, idleTimeoutMs ?? 0),

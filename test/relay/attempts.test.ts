@@ -86,11 +86,20 @@ test('a fallback gets its own settings, and no field that only the first model a
   expect(sent).toEqual({ model: 'backup', top_p: 1, temperature: 0 });
 });
 
-test('the usage of a request that failed is not passed on', async () => {
-  const start = typed({ type: 'message_start', message: { usage: { input_tokens: 1, cache_read_input_tokens: 9 } } });
-  const capture = start + typed({ type: 'error', error: { type: 'overloaded_error' } });
+test.each([
+  ['are not passed on, and do not stop a retry', 'S', 4, []],
+  ['count as the answer once they are too large to hold', 'S'.repeat(2 ** 21), 1, ['usage', 'signature']],
+])('the usage and the signature of a request that failed %s', async (_, signature, requests, extras) => {
+  const capture = [
+    { type: 'message_start', message: { usage: { input_tokens: 1, cache_read_input_tokens: 9 } } },
+    { type: 'content_block_delta', delta: { type: 'signature_delta', signature } },
+    { type: 'error', error: { type: 'overloaded_error' } },
+  ]
+    .map(typed)
+    .join('');
   const { events, asked } = await (await withBackup({ kind: 'anthropic', replies: [{ capture }] })).ask();
-  expect([asked.length, events.filter(({ value }) => value?.cache_read_input_tokens)]).toEqual([4, []]);
+  const passed = events.filter(({ name, value }) => name === 'signature' || value?.cache_read_input_tokens);
+  expect([asked.length, passed.map(({ name }) => name)]).toEqual([requests, extras]);
 });
 
 test('an upstream that keeps failing is passed over, tried by one run after a rest, and taken back', async () => {

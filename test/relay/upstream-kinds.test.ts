@@ -267,3 +267,27 @@ test('an openai-responses upstream is asked in its own form', async () => {
     ],
   });
 });
+
+test("a model can have a dialect of the user's own", async () => {
+  const dialect = { name: 'ours', endsAt: 'close', read: ({ said }, out) => out.text(said) };
+  const { client } = await startRelay({ capture: frame({ said: 'a' }) + frame({ said: 'b' }) }, { model: { dialect } });
+  expect((await client.ask('q').answer()).text).toBe('ab');
+});
+
+test('a cumulative upstream gives each piece once', async () => {
+  const { client } = await startRelay({ capture: says('a', 'ab', 'abc') + STOP }, { model: { cumulative: true } });
+  expect((await client.ask('q').answer()).text).toBe('abc');
+});
+
+test('text that an upstream takes back is not stored as the answer', async () => {
+  const events = [
+    { event: 'message', answer: 'rude' },
+    { event: 'message_replace', answer: 'kind' },
+    { event: 'message_end' },
+  ];
+  const capture = events.map((event) => frame(event)).join('');
+  const { client } = await startRelay({ capture }, { model: { dialect: 'dify' } });
+  const run = client.ask('q');
+  expect((await run.answer()).text).toBe('kind');
+  expect((await client.run((await run.started).runId)).answer.text).toBe('kind');
+});

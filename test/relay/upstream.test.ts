@@ -114,6 +114,7 @@ test.each([
   [{ kind: 'antropic' }, 'models.m.kind must be one of'],
   [{ url: undefined }, 'models.m.url'],
   [{ apiKey: [] }, 'models.m.apiKey'],
+  [{ dialect: { name: 'ours' } }, 'models.m.dialect must be one of'],
   [{ maxRetries: 11 }, 'models.m.maxRetries'],
   ...['m', 'nobody', 'own', 'constructor'].map((name) => [
     { fallbacks: [name] },

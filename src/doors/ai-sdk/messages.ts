@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { asString } from '../../core/json.ts';
 import type { Message } from '../../core/messages.ts';
+import { listOf } from '../fields.ts';
 
 export const uiMessage = z.looseObject({
   id: z.string().optional(),
   role: z.enum(['system', 'user', 'assistant'], 'must be one of: system, user, assistant'),
-  parts: z.array(z.looseObject({ type: z.string() })),
+  parts: listOf(z.looseObject({ type: z.string() })),
 });
 
 export type UiMessage = z.output<typeof uiMessage>;
