@@ -35,13 +35,13 @@ export class EventQueue<Feed extends EventFeed>
   implements AnswerStream, EventSink, AsyncIterator<AnswerEvent, undefined>
 {
   readonly feed: Feed;
-  /** Filled from the start again whenever it runs empty, since a new list for each read costs as much as a token. */
+  /** Reused from index 0 whenever it runs empty: allocating a list for each read costs as much as decoding a token. */
   readonly #events: (StreamEvent | undefined)[] = [];
   #pushed = 0;
   #taken = 0;
   #isIterated = false;
   #last: StreamEvent | undefined = undefined;
-  /** The longest waiting comes last. */
+  /** Pending `next` calls, the oldest last, so that `pop` takes it. */
   readonly #waiting: ((step: Step | Promise<Step>) => void)[] = [];
   #ended: Promise<void> | undefined = undefined;
   #onEnded: (() => void) | undefined = undefined;
@@ -51,7 +51,7 @@ export class EventQueue<Feed extends EventFeed>
   }
 
   push(event: StreamEvent): void {
-    // Extras are no part of the answer, so nothing limits what they would add up to here.
+    // With only `answer()` waiting, nobody takes extras from the queue, and no size limit counts them.
     if (event.type === 'extra' && this.#ended !== undefined && !this.#isIterated) return;
     this.#events[this.#pushed++] = event;
     if (!isTerminal(event)) return;

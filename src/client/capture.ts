@@ -63,7 +63,7 @@ async function feed(reader: ResponseDecoder, body: AsyncIterable<Uint8Array>): P
   const utf8 = new TextDecoder('utf-8', { fatal: true });
   let bytes = 0;
   for await (const chunk of body) {
-    // Decoded as it is, GBK would pass for an answer.
+    // Without this check, a capture saved as GBK would decode to garbled text and count as a success.
     if (accepts(utf8, chunk)) {
       reader.body(chunk);
     } else {

@@ -125,7 +125,7 @@ async function failureOf(
 ): Promise<Failure> {
   const errorBody = new ErrorBody(headOf(response));
   for (;;) {
-    // The status says more than what then happens to its body.
+    // If the error's body cannot be read, its status is still what to report.
     const read = await body?.read().catch(() => undefined);
     if (read?.value === undefined || !errorBody.add(read.value)) return errorBody.failure;
   }

@@ -111,7 +111,7 @@ export class RelayClient {
     const stream = new EventQueue((sink) => new RunFeed(sink, source, knownId, after));
     const { started } = stream.feed;
     const stop = async (): Promise<RunInfo> => this.stop(knownId ?? (await started.catch(findAgain)).runId);
-    // The relay may have accepted a run whose stream was closed before it said so. The same key finds it.
+    // The relay may have started the run without our learning its id. Posting the same idempotency key finds it.
     const findAgain = async (error: StreamError): RunStream['started'] => {
       if (error.code !== 'aborted') throw error;
       const again = this.#stream(undefined, 0, {}, start);
@@ -166,7 +166,7 @@ type Request = Pick<RequestOptions, 'method' | 'body'> & { headers?: Record<stri
 
 const NOT_A_RELAY = { code: 'malformed', message: 'The reply is not JSON: check baseUrl' } as const;
 
-/** A callback that fails for a lost network is tried again. Any other failure means that the user must log in. */
+/** A token callback that fails for a lost network is tried again. Any other failure means that the user must log in. */
 async function tokenFrom(
   callback: Exclude<RelayClientOptions['token'], string | undefined>,
   refresh: boolean,

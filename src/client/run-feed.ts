@@ -55,7 +55,7 @@ export class RunFeed implements EventFeed {
       this.#onStarted = resolve;
       this.#onNeverStarted = reject;
     });
-    // The stream reports the same error, so nobody need be listening here.
+    // The stream reports the same error, so a caller who never awaits `started` gets no unhandled rejection.
     this.started.catch(() => {});
     const abort = (): void => this.#fail(abortFailure(source.signal));
     this.#unsubscribe = onAbort(source.signal, abort);
@@ -77,7 +77,7 @@ export class RunFeed implements EventFeed {
 
   #connect(): void {
     const { idleTimeoutMs } = this.#source;
-    // An event is a stored one, so it may be larger than what its upstream sent.
+    // The relay joins stored pieces, so one event may be larger than the usual limit allows.
     const options = {
       dialect: tokenwire,
       idleTimeoutMs,
@@ -93,7 +93,7 @@ export class RunFeed implements EventFeed {
 
   async #request(signal: AbortSignal): Promise<Response> {
     let response = await this.#source.connect(this.#runId, this.#cursor, signal);
-    // The cursor is at the last event, which a stream needs in order to end.
+    // The cursor is already past the run's ending: ask for that event again, since the stream must end with it.
     if (response.status === 204) response = await this.#source.connect(this.#runId, --this.#cursor, signal);
     if (!response.ok) return response;
     this.#connectedAt = performance.now();
@@ -128,7 +128,7 @@ export class RunFeed implements EventFeed {
     const now = performance.now();
     if (now - (this.#connectedAt ?? now) > HEALTHY_MS) this.#attempt = 0;
     if (this.#attempt === 0) this.#failingSince = now;
-    // Before a run exists, a 429 is the relay's answer to the question.
+    // Before a run exists, a 429 means that the relay refuses to start it, which the caller must hear.
     if (error.code === 'rate_limited' && this.#runId === undefined) return false;
     const delayMs = this.#source.retryDelay(error, this.#attempt++, now - this.#failingSince);
     if (delayMs === undefined) return false;

@@ -40,7 +40,7 @@ export function sseResponse(
     if (hasEnded) return;
     hasEnded = true;
     if (outcome.status !== 'completed') disconnect.abort();
-    // Neither is awaited: a generator stuck in an `await` must not hold back the task.
+    // Neither is awaited: a generator stuck in an `await` must not delay `onDone`.
     runDetached(() => outcome.status !== 'completed' && iterator.return?.());
     runDetached(() => onDone?.(outcome));
   };

@@ -28,13 +28,13 @@ export class Watchdog {
 
   wait(hasProgressed: boolean): void {
     this.#isWaiting = true;
-    // A fraction would be kept in a box of its own.
+    // Rounded, because V8 allocates a heap number for every fraction stored here.
     this.#waitingSince = Math.ceil(performance.now());
     if (hasProgressed) this.#progressAt = this.#waitingSince;
     if (this.#timer === undefined) this.#arm(Math.min(this.#idleMs, this.#keepAliveMs));
   }
 
-  /** Time that a slow consumer takes is not the server's silence. */
+  /** Stops the clock until the next `wait`, so that a slow consumer is not taken for a silent server. */
   rest(): void {
     this.#isWaiting = false;
   }

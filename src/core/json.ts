@@ -1,5 +1,5 @@
 /**
- * Parsed JSON from a stranger. The accessors below read it without ever throwing. Where many fields are rare, walk the
+ * Parsed JSON that nothing has validated. The accessors below read it without ever throwing. Where many fields are rare, walk the
  * fields that are there: in an object of a shape new to V8, asking for a dozen absent ones costs more than the parse.
  */
 export type JsonObject = Readonly<Record<string, unknown>>;

@@ -86,7 +86,7 @@ export class Framing extends FieldReader {
   }
 
   settle(): void {
-    // Only one line is tried, so that an event of many is not parsed again for each.
+    // Only single-line data is tried, so that a multi-line event is not parsed again after each of its lines.
     if (this.type !== '' && this.moreData === undefined && this.#endsPayload() && parseJson(this.#lastData))
       this.dispatch();
   }
@@ -162,7 +162,7 @@ export class Framing extends FieldReader {
   }
 
   #otherLine(line: string): void {
-    // Data before this line is older than it, unless the line is an unknown field in the middle of an event.
+    // Pending data goes out first, unless this line is an unknown field in the middle of its event.
     if (this.#endsPayload() || line.startsWith('{')) this.dispatch();
     if (this.data === undefined) this.#payloadLine = this.#linesRead;
     if (line.endsWith('}') && line.startsWith('{') && this.#sink.tryLine(line)) return;

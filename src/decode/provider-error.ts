@@ -92,7 +92,7 @@ function isFailureCode(code: string): boolean {
   return code !== '' && !SUCCESS_CODES.has(code);
 }
 
-/** Of `code` and `resCode`, a demand to log in counts first, and then a success. */
+/** Where `code` and `resCode` disagree, a code for a lapsed login wins, and then one for success. */
 function replyCode({ code, resCode }: JsonObject): string {
   const codes = [asWord(code), asWord(resCode)];
   return (

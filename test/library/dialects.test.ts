@@ -2,11 +2,19 @@ import { describe, expect, test } from 'vitest';
 import { SAMPLE_TEXT, SAMPLES } from '../support/samples.ts';
 import { bytesOf, DONE, decode, decodeChunks, frame, STOP, says, typed } from '../support/streams.ts';
 
+/** How many extras a sample holds, where it has any. */
+const EXTRAS = { 'gemini-interactions': 1, cohere: 1, dify: 2, coze: 1 };
+
 describe.each(Object.entries(SAMPLES))('%s', (dialect, frames) => {
   const body = frames.join('');
 
   test('is recognised, and refused under another name', () => {
-    expect(decode(body)).toMatchObject({ dialect, text: SAMPLE_TEXT, error: undefined, extras: [] });
+    expect(decode(body)).toMatchObject({
+      dialect,
+      text: SAMPLE_TEXT,
+      error: undefined,
+      extras: { length: EXTRAS[dialect] ?? 0 },
+    });
     expect(decode(body, { dialect }).text).toBe(SAMPLE_TEXT);
     const wrong = dialect === 'gemini' ? 'ollama' : 'gemini';
     expect(decode(body, { dialect: wrong }).error.message).toContain(`"${dialect}", not "${wrong}"`);

@@ -57,6 +57,13 @@ function eventsOf(chunks, caches, options = {}) {
   return events;
 }
 
+function sseEventsOf(chunks) {
+  const events = [];
+  const parser = createSseParser({ onEvent: (event) => events.push(event) });
+  for (const chunk of chunks) parser.feed(chunk);
+  return events;
+}
+
 function primed(frames) {
   const caches = new ShapeCaches();
   for (let round = 0; round < 150; round++) eventsOf(frames, caches);
@@ -98,6 +105,12 @@ describe('the fast path', () => {
     expect(countParses(() => eventsOf([frame.repeat(1000) + STOP], new ShapeCaches()))).toBeLessThan(120);
   });
 
+  test.each(['gemini-interactions', 'cohere', 'dashscope', 'dify', 'coze'])('reads a long %s stream', (dialect) => {
+    const frames = SAMPLES[dialect];
+    const body = frames.slice(0, 2).join('') + frames[2].repeat(1000);
+    expect(countParses(() => eventsOf([body], new ShapeCaches()))).toBeLessThan(120);
+  });
+
   test('leaves a payload with very many holes to the ordinary path', () => {
     const body = chat({ content: 'a' }, { token_ids: Array(1900).fill(1) }).repeat(100) + STOP;
     expect(eventsOf([body], new ShapeCaches()).at(-1).type).toBe('finish');
@@ -117,6 +130,7 @@ describe('any input', () => {
 
   test.each(DIALECT_NAMES)('ends a %s stream exactly once, and throws nothing', (dialect) => {
     const random = seededRandom(11);
+    let sseEvents = 0;
     for (let round = 0; round < 500; round++) {
       const mixed = Array.from({ length: random(12) }, () => mutate(frames[random(frames.length)], random));
       const bytes = variation(random(2) ? mixed : (SAMPLES[dialect] ?? mixed), random);
@@ -126,10 +140,10 @@ describe('any input', () => {
       const endings = events.filter(({ type }) => type === 'finish' || type === 'error');
       expect(endings).toEqual([events.at(-1)]);
 
-      let dataLength = 0;
-      const parser = createSseParser({ onEvent: ({ data }) => (dataLength += data.length) });
-      for (const chunk of chunks) parser.feed(chunk);
-      expect(dataLength).toBeLessThanOrEqual(bytes.length);
+      const parsed = sseEventsOf(chunks);
+      expect(JSON.stringify(parsed)).toBe(JSON.stringify(sseEventsOf([bytes])));
+      sseEvents += parsed.length;
     }
+    expect(sseEvents).toBeGreaterThan(500);
   });
 });

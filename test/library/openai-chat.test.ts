@@ -89,7 +89,7 @@ describe('tool calls', () => {
     const { toolCalls, events } = decode(open(0, ['', 'f'], '{}') + open(0, ['', 'f'], '{}') + DONE);
     expect(toolCalls.map(({ arguments: args }) => args)).toEqual(['{}', '{}']);
     expect(new Set(toolCalls.map(({ id }) => id)).size).toBe(2);
-    expect(events[0]).toEqual({ type: 'tool-delta', index: 0, ...toolCalls[0] });
+    expect(events[0]).toEqual({ type: 'tool-delta', index: 0, ...toolCalls[0], arguments: '' });
   });
 
   test('keeps apart two indexes that share an id', () => {

@@ -11,6 +11,15 @@ const geminiParts = (parts, candidate = {}, count = 1) =>
 const line = (payload) => `${JSON.stringify(payload)}\n`;
 const node = (type, msg) => frame({ node: 'generate_process', msg, task: -1 }, type);
 const own = (id, event) => `id: ${id}\n${frame(event)}`;
+const dify = (event, fields) => frame({ event, task_id: 'k', message_id: 'm', conversation_id: 's1', ...fields });
+const coze = (event, fields) => frame({ id: 'm', conversation_id: 's1', ...fields }, `conversation.${event}`);
+const cohere = (type, message) => typed({ type, index: 0, delta: { message } });
+const step = (type, fields) => frame({ event_type: type, ...fields }, type);
+export const dashscope = (message, reason = 'null') =>
+  `id:1\nevent:result\n:HTTP_STATUS/200\n${frame({
+    output: { choices: [{ message, finish_reason: reason }] },
+    usage: { input_tokens: 3, output_tokens: 9 },
+  })}`;
 const TOOL = { type: 'function_call', id: 'fc', call_id: 't1', name: 'run' };
 
 export const SAMPLE_TEXT = 'Hi 你好 "🌊"\n';
@@ -57,6 +66,53 @@ export const SAMPLES = {
     line({ model: 'm', message: { content: '', thinking: 'hm' }, done: false }),
     ...PIECES.map((content) => line({ model: 'm', message: { content }, done: false })),
     line({ model: 'm', message: { content: '' }, done: true, done_reason: 'stop', eval_count: 9 }),
+  ],
+  'gemini-interactions': [
+    step('interaction.created', { interaction: { id: 's1', status: 'in_progress' } }),
+    step('step.delta', { index: 0, delta: { type: 'thought_summary', content: { type: 'text', text: 'hm' } } }),
+    ...PIECES.map((text, at) => step('step.delta', { index: 1, event_id: `e${at}`, delta: { type: 'text', text } })),
+    step('step.start', { index: 2, step: { type: 'function_call', id: 't1', name: 'run', arguments: {} } }),
+    ...['{"a"', ':1}'].map((piece) =>
+      step('step.delta', { index: 2, delta: { type: 'arguments_delta', arguments: piece } }),
+    ),
+    step('step.stop', { index: 2 }),
+    step('interaction.completed', {
+      interaction: { status: 'requires_action', usage: { total_input_tokens: 3, total_output_tokens: 9 } },
+    }),
+  ],
+  cohere: [
+    cohere('message-start', { role: 'assistant', content: [], tool_plan: '', tool_calls: [], citations: [] }),
+    cohere('tool-plan-delta', { tool_plan: 'hm' }),
+    ...PIECES.map((text) => cohere('content-delta', { content: { text } })),
+    cohere('tool-call-start', { tool_calls: { id: 't1', function: { name: 'run', arguments: '' } } }),
+    ...['{"a"', ':1}'].map((piece) => cohere('tool-call-delta', { tool_calls: { function: { arguments: piece } } })),
+    typed({ type: 'tool-call-end', index: 0 }),
+    typed({
+      type: 'message-end',
+      delta: { finish_reason: 'TOOL_CALL', usage: { tokens: { input_tokens: 3, output_tokens: 9 } } },
+    }),
+  ],
+  dashscope: [
+    dashscope({ content: '', reasoning_content: 'hm' }),
+    ...PIECES.map((content) => dashscope({ content })),
+    dashscope({ tool_calls: [{ index: 0, id: 't1', function: { name: 'run', arguments: '{"a"' } }] }),
+    dashscope({ tool_calls: [{ index: 0, id: '', function: { arguments: ':1}' } }] }),
+    dashscope({ content: '' }, 'tool_calls'),
+  ],
+  dify: [
+    dify('reasoning_chunk', { data: { reasoning: 'hm', is_final: false } }),
+    ...PIECES.map((answer) => dify('agent_message', { answer })),
+    dify('agent_thought', { thought: SAMPLE_TEXT }),
+    dify('message', { answer: SAMPLE_TEXT }),
+    dify('message_end', { metadata: { usage: { prompt_tokens: 3, completion_tokens: 9 } } }),
+  ],
+  coze: [
+    coze('chat.created', { status: 'created', last_error: { code: 0, msg: '' } }),
+    coze('message.delta', { type: 'answer', content: '', reasoning_content: 'hm' }),
+    ...PIECES.map((content) => coze('message.delta', { type: 'answer', content_type: 'text', content })),
+    coze('message.completed', { type: 'answer', content: SAMPLE_TEXT, reasoning_content: 'hm' }),
+    coze('message.completed', { type: 'follow_up', content: 'More?' }),
+    coze('chat.completed', { status: 'completed', usage: { input_count: 3, output_count: 9 } }),
   ],
   nl2sql: [
     node('message', '\n##开始执行<generate_process>##\n'),

@@ -88,11 +88,11 @@ class MessagesReader implements DialectReader {
     if (reason === '') return;
     out.stopFor(reason);
     this.#hasStopReason = true;
-    this.#stopAllBlocks();
+    this.#settleOpenBlocks();
   }
 
   #stop(): void {
-    this.#stopAllBlocks();
+    this.#settleOpenBlocks();
     this.#out.finish();
   }
 
@@ -157,8 +157,8 @@ class MessagesReader implements DialectReader {
     this.#out.tools.complete(tool.call);
   }
 
-  /** The calls that are still open are completed by `finish`, which a failed answer never reaches. */
-  #stopAllBlocks(): void {
+  /** Gives calls without pieces the input from their start. Only `finish` completes them, so a failure offers none. */
+  #settleOpenBlocks(): void {
     for (const { call, input } of this.#toolBlocks.values())
       if (!call.hasArguments) this.#out.tools.append(call, input);
     this.#toolBlocks.clear();

@@ -6,6 +6,8 @@ import { BARE } from '../framing.ts';
 const EVENT =
   /^(?:(?:agent_)?message|message_(?:end|file|replace)|agent_thought|(?:text|reasoning)_chunk|(?:workflow|node)_\w+)$/;
 
+const PROGRESS = /^(?:workflow_started|agent_log|(?:node|iteration|loop|parallel_branch)_\w+)$/;
+
 /** Dify's chat, agent, completion and workflow applications. */
 export const dify: Dialect<'dify'> = {
   name: 'dify',
@@ -79,7 +81,8 @@ class DifyReader implements DialectReader {
         break;
       default:
         this.#isWorkflowRunning ||= event === 'workflow_started';
-        out.unknown(event, payload);
+        if (PROGRESS.test(event)) out.extra(event, progressOf(data));
+        else out.unknown(event, payload);
     }
   }
 
@@ -112,7 +115,7 @@ class DifyReader implements DialectReader {
 
   #endWorkflow(payload: JsonObject, { status, error, outputs }: JsonObject): void {
     const out = this.#out;
-    out.extra('workflow_finished', payload);
+    out.extra('workflow_finished', { status, outputs });
     if (status !== undefined && !/succeeded$/.test(asString(status))) {
       const message = asString(error) || `The workflow ended with the status "${asString(status)}"`;
       out.fail({ code: 'provider', message, providerCode: asString(status) });
@@ -126,6 +129,11 @@ class DifyReader implements DialectReader {
     this.#isComplete = true;
     if (this.#hasMessageEnded || !isChat) out.finish();
   }
+}
+
+/** Leaves out a node's inputs and outputs: they hold the application's prompts, and a relay passes extras to users. */
+function progressOf({ id, node_id, node_type, title, status }: JsonObject): JsonObject {
+  return { id, node_id, node_type, title, status };
 }
 
 function isWorkflowReply(payload: JsonObject): boolean {

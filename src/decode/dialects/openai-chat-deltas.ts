@@ -18,7 +18,7 @@ export class ChatDeltas {
 
   read(delta: JsonObject, isWhole: boolean): void {
     const out = this.#out;
-    let content: unknown, details: unknown, refusal: unknown, calls: unknown, legacyCall: unknown;
+    let content: unknown, details: unknown, blocks: unknown, refusal: unknown, calls: unknown, legacyCall: unknown;
     let reasoning = '';
     let hasExtras = false;
     for (const field in delta) {
@@ -28,6 +28,7 @@ export class ChatDeltas {
       else if (field === 'reasoning_content') reasoning = asWord(value) || reasoning;
       else if (field === 'reasoning' || field === 'reasoning_text' || field === 'thinking') reasoning ||= asWord(value);
       else if (field === 'reasoning_details') details = value;
+      else if (field === 'thinking_blocks') blocks = value;
       else if (field === 'refusal') refusal = value;
       else if (field === 'tool_calls') calls = value;
       else if (field === 'function_call') legacyCall = value;
@@ -36,6 +37,8 @@ export class ChatDeltas {
 
     out.piece('reasoning', reasoning);
     if (details) this.#reasoningDetails(asArray(details), reasoning === '');
+    // LiteLLM's form of Claude's signed thinking, which a caller must send back.
+    if (blocks && asArray(blocks).some(isSigned)) out.extra('thinking_blocks', blocks);
 
     if (content && (hasExtras || this.isInThought)) {
       const isThought = asObject(asObject(delta.extra_content).google).thought === true;
@@ -59,7 +62,7 @@ export class ChatDeltas {
       const detail = asObject(item);
       if (isOnlySource) this.#out.piece('reasoning', asString(detail.text) || asString(detail.summary));
       // A caller must send these back to continue after a tool call.
-      if (detail.signature || detail.data) this.#out.extra('reasoning_details', [detail]);
+      if (isSigned(detail)) this.#out.extra('reasoning_details', [detail]);
     }
   }
 
@@ -73,6 +76,10 @@ export class ChatDeltas {
       else this.#out.extra('content', item);
     }
   }
+}
+
+function isSigned(block: unknown): boolean {
+  return Boolean(asObject(block).signature || asObject(block).data);
 }
 
 function textOf(parts: unknown): string {

@@ -41,6 +41,7 @@ export const openaiChat: Dialect<'openai-chat'> = {
         reasoning: true,
         reasoning_text: true,
         thinking: true,
+        thinking_blocks: { thinking: true },
         reasoning_details: { text: true, summary: true, id: true },
         refusal: true,
         token_id: true,
