@@ -64,7 +64,7 @@ async function askUntilAccepted(upstream: Upstream, job: Job, hasAlternative: bo
   let result = await askWithRetries(upstream, request, job, hasAlternative);
   let remedies: Remedies | undefined;
   while (result.cause === 'request') {
-    remedies ??= new Remedies(upstream.kind.remedies, job.input.isSession === true);
+    remedies ??= new Remedies(upstream.kind.remedies, job.input);
     const changed = remedies.next(request, complaintOf(result));
     if (changed === undefined) break;
     request = changed;

@@ -13,8 +13,8 @@ export interface ProducerInput {
   traceHeaders: Record<string, string>;
   /** What the door would like, where the model's settings do not say. */
   thinkTags?: boolean;
-  /** Whether the messages before the last question are a session's history, which may be shortened if it is refused. */
-  isSession?: boolean;
+  /** How many of the messages come from earlier turns. They alone may be left out if the model refuses the prompt. */
+  historyLength?: number;
   /** The run's record of its requests to upstreams. Add one as it is sent, and set its `error` if it fails. */
   attempts: Attempt[];
 }

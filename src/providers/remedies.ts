@@ -2,6 +2,7 @@ import { isInstruction, type Message, partsOf } from '../core/messages.ts';
 import { isAttachment } from './attachments.ts';
 import { TOO_LONG } from './failures.ts';
 import type { ModelRequest, Remedy } from './kinds/kind.ts';
+import type { ProducerInput } from './producer.ts';
 import { withoutThoughts } from './thoughts.ts';
 
 // Models of one kind differ in what they accept, and only a refusal tells. It costs no tokens, so the relay changes
@@ -24,26 +25,31 @@ const changing =
   };
 
 const dropThoughts = changing(withoutThoughts);
-const halveHistory: Remedy = { complaint: TOO_LONG, apply: changing(withoutOlderHalf) };
-
-/** For sessions alone. Elsewhere the caller wrote the whole prompt, and must hear that it was refused. */
-const FOR_HISTORY: Remedy[] = [
-  { complaint: UNEXPLAINED, apply: changing(withoutEarlierAttachments) },
-  { complaint: new RegExp(`${TOO_LONG.source}|${UNEXPLAINED.source}`, 'is'), apply: changing(withoutUnanswered) },
-  halveHistory,
-];
 
 /** The remedies that are left for one request, in the order in which they are tried. */
 export class Remedies {
   readonly #unused: Set<Remedy>;
+  /** The only one that can be used again. */
+  readonly #halveHistory: Remedy;
   #count = 0;
   #hasDroppedThoughts = false;
 
-  constructor(ofKind: readonly Remedy[], isSession: boolean) {
+  constructor(ofKind: readonly Remedy[], { messages, historyLength = 0 }: ProducerInput) {
+    // Counted from the end, because repairs and remedies move the history's start.
+    const ownQuestions = Math.max(messages.slice(historyLength).filter(isQuestion).length, 1);
+    const ofHistory = (change: (history: Message[]) => Message[] | undefined): Remedy['apply'] =>
+      changing((prompt) => {
+        const end = historyLength > 0 ? (questionsIn(prompt).at(-ownQuestions) ?? 0) : 0;
+        return change(prompt.slice(0, end))?.concat(prompt.slice(end));
+      });
+    this.#halveHistory = { complaint: TOO_LONG, apply: ofHistory(withoutOlderHalf) };
     this.#unused = new Set([
       ...ofKind,
       { complaint: ABOUT_THOUGHTS, apply: dropThoughts },
-      ...(isSession ? FOR_HISTORY : []),
+      { complaint: UNEXPLAINED, apply: ofHistory(withoutAttachments) },
+      { complaint: UNEXPLAINED, apply: ofHistory(withoutUnanswered) },
+      { complaint: TOO_LONG, apply: ofHistory(withoutUnanswered) },
+      this.#halveHistory,
       { complaint: UNEXPLAINED, apply: dropThoughts },
     ]);
   }
@@ -59,7 +65,7 @@ export class Remedies {
     for (const remedy of this.#unused) {
       const changes = remedy.complaint.test(complaint) ? remedy.apply(request) : undefined;
       if (changes === undefined) continue;
-      if (remedy !== halveHistory) this.#unused.delete(remedy);
+      if (remedy !== this.#halveHistory) this.#unused.delete(remedy);
       this.#hasDroppedThoughts ||= remedy.apply === dropThoughts;
       return { ...request, ...changes };
     }
@@ -71,26 +77,29 @@ function isQuestion(message: Message | undefined): boolean {
   return message?.role === 'user';
 }
 
-function withoutEarlierAttachments(messages: Message[]): Message[] | undefined {
-  const current = messages.findLastIndex(isQuestion);
-  const hasOne = (message: Message, index: number): boolean => index < current && partsOf(message).some(isAttachment);
-  if (!messages.some(hasOne)) return undefined;
-  return messages.map((message, index) =>
-    hasOne(message, index)
+function questionsIn(messages: Message[]): number[] {
+  return [...messages.keys()].filter((index) => isQuestion(messages[index]));
+}
+
+function withoutAttachments(history: Message[]): Message[] | undefined {
+  const hasOne = (message: Message): boolean => partsOf(message).some(isAttachment);
+  if (!history.some(hasOne)) return undefined;
+  return history.map((message) =>
+    hasOne(message)
       ? { ...message, content: partsOf(message).map((part) => (isAttachment(part) ? LEFT_OUT : part)) }
       : message,
   );
 }
 
 /** `useChat` sends a question that was refused again with every later one. */
-function withoutUnanswered(messages: Message[]): Message[] | undefined {
-  const kept = messages.filter((message, index) => !(isQuestion(message) && isQuestion(messages[index + 1])));
-  return kept.length < messages.length ? kept : undefined;
+function withoutUnanswered(history: Message[]): Message[] | undefined {
+  const kept = history.filter((message, index) => !isQuestion(message) || history[index + 1]?.role === 'assistant');
+  return kept.length < history.length ? kept : undefined;
 }
 
-function withoutOlderHalf(messages: Message[]): Message[] | undefined {
-  const questions = messages.flatMap((message, index) => (isQuestion(message) ? [index] : []));
-  if (questions.length < 2) return undefined;
-  const firstKept = questions[Math.floor(questions.length / 2)] as number;
-  return messages.filter((message, index) => index >= firstKept || isInstruction(message));
+function withoutOlderHalf(history: Message[]): Message[] | undefined {
+  const questions = questionsIn(history);
+  if (questions.length === 0) return undefined;
+  const firstKept = questions[Math.ceil(questions.length / 2)] ?? history.length;
+  return history.filter((message, index) => index >= firstKept || isInstruction(message));
 }

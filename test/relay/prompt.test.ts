@@ -211,19 +211,28 @@ test.each([
   ['an attachment', 'unknown variant `image_url`', [user([IMAGE]), said('x')], [user([{ type: 'text' }]), said('x')]],
   ['a question that got no reply', 'Content Exists Risk', [user('refused')], []],
   ['its length', 'prompt is too long', [user('1'), said('x'), user('2'), said('y')], [user('2'), said('y')]],
-])('a history that is refused for %s is shortened, in a session alone', async (_, complaint, history, kept) => {
-  const messages = [...history, user('now')];
-  expect((await afterRefusal(complaint, { messages, isSession: true }))[1].messages).toMatchObject([
-    ...kept,
-    user('now'),
-  ]);
-  expect(await afterRefusal(complaint, { messages })).toHaveLength(1);
-});
+])(
+  'a history that is refused for %s is shortened, but not if the caller has just sent it',
+  async (_, complaint, history, kept) => {
+    const messages = [...history, user('now')];
+    expect((await afterRefusal(complaint, { messages, historyLength: history.length }))[1].messages).toMatchObject([
+      ...kept,
+      user('now'),
+    ]);
+    expect(await afterRefusal(complaint, { messages })).toHaveLength(1);
+  },
+);
 
 test.each([
   ['temperature must be at most 2', [user([IMAGE]), user('now')]],
   ['unknown variant `image_url`', [user('q'), said('x'), user([IMAGE])]],
   ['prompt is too long', [user('now')]],
 ])('"%s" about the request itself is final', async (complaint, messages) => {
-  expect(await afterRefusal(complaint, { messages, isSession: true })).toHaveLength(1);
+  expect(await afterRefusal(complaint, { messages, historyLength: messages.length - 1 })).toHaveLength(1);
+});
+
+test('all the questions of the current turn stay when its history is shortened', async () => {
+  const own = [user('a long document'), user('Sum it up')];
+  const sent = await afterRefusal('prompt is too long', { messages: [user('1'), said('x'), ...own], historyLength: 2 });
+  expect(sent[1].messages).toEqual(own);
 });
