@@ -97,9 +97,8 @@ export function testSessions(newLocation, dump) {
     for (const id of doomed) await client.deleteSession(id);
     expect(await mock.requests.at(-1).closed).toBe('disconnected');
     expect((await failureOf(running.answer())).code).toBe('aborted');
-    for (const call of [client.run(runId), client.history('s0'), client.deleteSession('s0')]) {
-      expect((await failureOf(call)).status).toBe(404);
-    }
+    const calls = [client.run(runId), client.history('s0'), client.deleteSession('s0')];
+    expect(await Promise.all(calls.map(failureOf))).toMatchObject(Array(3).fill({ status: 404 }));
     const held = await dump(store);
     expect(ids.filter((id) => held.includes(mark(id)))).toEqual(ids.filter((id) => !doomed.includes(id)));
   });

@@ -7,15 +7,20 @@ import { later, scratchFile, until } from '../support/processes.js';
 import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
 import { runSqlite } from '../support/sqlite.js';
 import { seededRandom } from '../support/streams.ts';
+import { testDamage } from './damage-contract.ts';
 import { testRuns } from './runs-contract.ts';
 import { testSessions } from './sessions-contract.ts';
 import { testStore } from './store-contract.ts';
+import { testUnlisted } from './unlisted-contract.ts';
 import { testUpgrade } from './upgrade-contract.ts';
 
 cleanUpAfterEach();
 
 const newFile = () => scratchFile('relay.db');
 const filesOf = (path) => readdirSync(dirname(path)).map((name) => join(dirname(path), name));
+
+// Closing a file drops all of a process's locks on it, and SQLite's threads keep theirs on the `-shm` file.
+const dump = (path) => [path, `${path}-wal`].map((file) => readFileSync(file, 'latin1')).join('');
 
 describe('store', () => testStore(newFile));
 describe('upgrades', () =>
@@ -25,12 +30,9 @@ describe('upgrades', () =>
     return path;
   }));
 describe('runs', () => testRuns(newFile));
-describe('sessions', () =>
-  testSessions(newFile, (path) =>
-    filesOf(path)
-      .map((file) => readFileSync(file, 'latin1'))
-      .join(''),
-  ));
+describe('sessions', () => testSessions(newFile, dump));
+describe('unlisted runs', () => testUnlisted(newFile, dump));
+describe('damage', () => testDamage(newFile, runSqlite));
 
 test('no deleted text is left in the file, however its rows were moved about', async () => {
   const location = newFile();
@@ -63,10 +65,7 @@ test('no deleted text is left in the file, however its rows were moved about', a
   }
   for (const id of shuffled().slice(0, 500)) {
     await sessions.delete('u', id);
-    expect(
-      filesOf(location).some((file) => readFileSync(file).includes(`<${id} secret>`)),
-      id,
-    ).toBe(false);
+    expect(dump(location).includes(`<${id} secret>`), id).toBe(false);
   }
 });
 

@@ -33,6 +33,12 @@ export function testStore(newLocation) {
     };
   }
 
+  async function openBackend(location) {
+    const backend = location.includes('://') ? openPostgres(location) : await openSqlite(location);
+    later(backend.close);
+    return backend;
+  }
+
   async function withRun(leaseMs = LEASE_MS, location?) {
     const store = await open(location);
     await store.leases.take('i', leaseMs);
@@ -73,27 +79,62 @@ export function testStore(newLocation) {
   });
 
   test('a compaction that is cut short at any step loses and repeats nothing', async () => {
-    for (let allowed = 0; allowed < 8; allowed++) {
-      const location = await newLocation();
-      const store = await withRun(LEASE_MS, location);
-      const log = Array.from({ length: 130 }, (_, at) => `"${at} ${'x'.repeat(9000)}"`);
-      for (const [at, event] of log.slice(0, 120).entries()) await store.commit([slice(at + 1, event)]);
-      const backend = location.includes('://') ? openPostgres(location) : await openSqlite(location);
+    const location = await newLocation();
+    const [store, backend] = [await open(location), await openBackend(location)];
+    await store.leases.take('i', LEASE_MS);
+    // Two steps write the segments, and two delete the batches.
+    for (let allowed = 0; allowed <= 4; allowed++) {
+      const runId = `r${allowed}`;
+      await store.admit(runId);
+      const log = Array.from({ length: 70 }, (_, at) => `"${at} ${'x'.repeat(9000)}"`);
+      for (const [at, event] of log.slice(0, 60).entries()) await store.commit([{ ...slice(at + 1, event), runId }]);
       let steps = 0;
       const step = (work) =>
         steps++ < allowed ? backend.exclusively(['logs'], work) : Promise.reject(new Error('crash'));
-      await compact(backend.db, step, 'i', 119).catch(() => {});
-      await backend.close();
-      await store.commit([slice(121, ...log.slice(120))]);
-      expect(await store.all('r')).toEqual(log);
+      const outcome = await compact(backend.db, step, 'i', allowed * 61 + 59).catch(({ message }) => message);
+      expect(outcome).toBe(allowed < 4 ? 'crash' : undefined);
+      await store.commit([{ ...slice(61, ...log.slice(60)), runId }]);
+      expect(await store.all(runId)).toEqual(log);
       await store.logs.compact('i');
-      expect(await store.all('r')).toEqual(log);
+      expect(await store.all(runId)).toEqual(log);
+    }
+  });
+
+  test.each([
+    ['deletion', (store) => store.sessions.delete('u', 'r')],
+    ['expiry', (store) => store.logs.expire(-1000)],
+  ])('a compaction that is overtaken by %s brings no events back', async (_, remove) => {
+    const location = await newLocation();
+    const [store, backend] = [await withRun(LEASE_MS, location), await openBackend(location)];
+    await store.admit('other');
+    await store.commit([slice(1, '"secret"'), { ...slice(1, '"kept"'), runId: 'other' }], [ending(1)]);
+    const step = (work) => remove(store).then(() => backend.exclusively(['logs'], work));
+    await compact(backend.db, step, 'i', 1);
+    expect(await backend.db.selectFrom('tw_segments').select('events').execute()).toEqual([{ events: '"kept"' }]);
+  });
+
+  test('stores no commit after a missing one', async () => {
+    const store = await withRun();
+    await store.commit([slice(1, '1')]);
+    expect(await store.commit([slice(3, '3')], [ending(3)], 3)).toBe('gap');
+    expect([await store.all('r'), (await store.runs.state('r')).status]).toEqual([['1'], 'running']);
+  });
+
+  test('never closes up a gap, in the journal or in segments', async () => {
+    const store = await withRun();
+    for (const seq of [1, 2, 4, 5]) await store.commit([slice(seq, `${seq}`)]);
+    for (const throughBatch of [0, 3, 4]) {
+      await store.logs.compact('i', throughBatch);
+      expect((await store.logs.read('r', 0)).events).toEqual(['1', '2']);
+      await expect(store.logs.read('r', 2)).rejects.toMatchObject({ isDamaged: true });
+      expect((await store.logs.read('r', 3)).events).toEqual(['4', '5']);
     }
   });
 
   test('takes a repeated commit once', async () => {
     const store = await withRun();
-    for (let tries = 0; tries < 2; tries++) expect(await store.commit([slice(1, '1', '2')], [ending(2)], 1)).toBe('stored');
+    for (let tries = 0; tries < 2; tries++)
+      expect(await store.commit([slice(1, '1', '2')], [ending(2)], 1)).toBe('stored');
     expect(await store.all('r')).toEqual(['1', '2']);
     expect(await store.runs.state('r')).toMatchObject({ status: 'completed', lastSeq: 2 });
   });

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { chownSync, existsSync, readdirSync } from 'node:fs';
+import { chownSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import pg from 'pg';
 import { findProgram, freePort, later, launch, runToEnd, scratchFolder, until } from './processes.js';
 
@@ -18,14 +19,31 @@ export async function query(url, text) {
   return (await client.query(text).finally(() => client.end())).rows;
 }
 
-/** A real server of its own, in a scratch folder. */
-export async function startPostgres() {
-  const folders = existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => `${DEBIAN}/${version}/bin`) : [];
-  const [data, port, as] = [scratchFolder(), await freePort(), account()];
-  if (as.uid !== undefined) chownSync(data, as.uid, as.gid);
+function findTool(name) {
+  return findProgram(name, existsSync(DEBIAN) ? readdirSync(DEBIAN).map((version) => `${DEBIAN}/${version}/bin`) : []);
+}
+
+/** Runs one of PostgreSQL's programs, and gives what it prints. */
+export async function runPostgresTool(name, args, options) {
+  const { code, out, err } = await runToEnd(findTool(name), args, options);
+  if (code !== 0) throw new Error(err);
+  return out;
+}
+
+/** A real server of its own, in a scratch folder. `files` are written there before it starts. */
+export async function startPostgres(files = {}) {
+  const [port, as] = [await freePort(), account()];
+  const handOver = (path) => {
+    if (as.uid !== undefined) chownSync(path, as.uid, as.gid);
+    return path;
+  };
+  let data = handOver(scratchFolder());
   const initArgs = ['-D', data, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--locale=C', '--no-sync'];
-  const init = await runToEnd(findProgram('initdb', folders), initArgs, { ...as, cwd: data });
-  if (init.code !== 0) throw new Error(init.err);
+  await runPostgresTool('initdb', initArgs, { ...as, cwd: data });
+  for (const [name, content] of Object.entries(files)) {
+    writeFileSync(join(data, name), content, { mode: 0o600 });
+    handOver(join(data, name));
+  }
 
   const urlOf = (database) => `postgres://postgres@127.0.0.1:${port}/${database}`;
   let server;
@@ -33,7 +51,7 @@ export async function startPostgres() {
   const postgres = {
     async start() {
       const args = ['-D', data, '-p', String(port), '-h', '127.0.0.1', '-k', data];
-      server = launch(findProgram('postgres', folders), args, { ...as, cwd: data, isKept: true });
+      server = launch(findTool('postgres'), args, { ...as, cwd: data, isKept: true });
       await until(() => query(urlOf('postgres'), 'select 1').catch(() => false), 'PostgreSQL');
     },
     /** SIGINT is a fast shutdown, and SIGQUIT is a crash. */
@@ -42,6 +60,18 @@ export async function startPostgres() {
     signalAll(signal) {
       process.kill(server.child.pid, signal);
       execFileSync('pkill', [`-${signal}`, '-P', String(server.child.pid)]);
+    },
+    /** Copies the server as it is now. Returns how to crash it, and put that copy in its place. */
+    async replicate() {
+      const copy = handOver(scratchFolder());
+      const args = ['-d', urlOf('postgres'), '-D', copy, '-c', 'fast', '--no-sync'];
+      await runPostgresTool('pg_basebackup', args, { ...as, cwd: copy });
+      later(() => server.kill('SIGQUIT'));
+      return async () => {
+        await postgres.stop('SIGQUIT');
+        data = copy;
+        await postgres.start();
+      };
     },
     async createDatabase() {
       const name = `test_${++databases}`;

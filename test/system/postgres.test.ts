@@ -1,7 +1,9 @@
 import { describe } from 'vitest';
+import { testDamage } from '../relay/damage-contract.ts';
 import { testRuns } from '../relay/runs-contract.ts';
 import { testSessions } from '../relay/sessions-contract.ts';
 import { testStore } from '../relay/store-contract.ts';
+import { testUnlisted } from '../relay/unlisted-contract.ts';
 import { testUpgrade } from '../relay/upgrade-contract.ts';
 import { query } from '../support/postgres.js';
 import { usePostgres } from './cluster.ts';
@@ -23,3 +25,5 @@ describe('upgrades', () =>
   }));
 describe('runs', () => testRuns(newDatabase));
 describe('sessions', () => testSessions(newDatabase, dump));
+describe('unlisted runs', () => testUnlisted(newDatabase, dump));
+describe('damage', () => testDamage(newDatabase, query));
