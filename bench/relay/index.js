@@ -5,6 +5,7 @@ import { percentile, table, times } from '../report.js';
 import { benchCapacity } from './capacity.js';
 import { direct, peer, resumableStream, tokenwire, withContestant } from './contestants.js';
 import { benchFailover } from './failover.js';
+import { benchFirstToken } from './first-token.js';
 import { benchScale } from './scale.js';
 
 const STREAMS = 300;
@@ -104,6 +105,7 @@ async function benchRelay(postgres) {
       shown(median(index, 'megabytes'), Math.round),
     ]),
   );
+  await benchFirstToken(entrants.filter(([name]) => !name.includes(', /')));
   if (process.env.ONLY) return;
 
   console.log(

@@ -18,7 +18,7 @@ import { checkScope, notFound, Refusal } from './refusal.ts';
 import type { Limits, Observer } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
-export interface RunRequest extends Omit<ProducerInput, 'attempts'> {
+export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLength'> {
   /** A session that the user has not used before is started. */
   sessionId?: string;
   model: { name: string; producer: Producer };
@@ -235,13 +235,12 @@ export class Relay {
       return withSignatures(this.#store, current, prompt);
     };
     const run = this.#instance.own(state, { model: model.name, input, requestId, traceId });
-    void run?.produce(async (emit, signal) =>
-      model.producer(
-        { messages: await promptOf(), params, user, traceHeaders, thinkTags, attempts: run.attempts },
-        emit,
-        signal,
-      ),
-    );
+    void run?.produce(async (emit, signal) => {
+      const messages = await promptOf();
+      const historyLength = messages.length - current.messages.length;
+      const { attempts } = run;
+      return model.producer({ messages, historyLength, params, user, traceHeaders, thinkTags, attempts }, emit, signal);
+    });
   }
 
   #refusalOf(admission: Admission): Refusal {

@@ -20,7 +20,7 @@ const CANCELLATIONS: Record<StopReason, Failure> = {
   superseded: { code: 'aborted', providerCode: 'superseded', message: "The session's next question stopped the run" },
 };
 
-/** Shared, since making one costs as much as a short run's decoding. */
+/** The reason that every run's signal aborts with. Making one for each would cost as much as decoding a short run. */
 const RUN_OVER = new DOMException('The run has ended', 'AbortError');
 const NO_TOKENS: ReadonlySet<AnswerEvent['type']> = new Set(['extra', 'node', 'tool-call']);
 const PLAIN_FINISH: FinishEvent = {
@@ -99,7 +99,11 @@ export class Run implements Writer {
 
   readonly #emit: Emit = (event: StreamEvent) => {
     if (this.#isOver) return undefined;
-    if (event.type === 'finish') {
+    if (event.type === 'finish' && event.finishReason === 'error') {
+      this.#answer.end({ ...event, sessionId: null });
+      const providerCode = event.rawFinishReason ?? undefined;
+      this.stop('failed', { code: 'provider', providerCode, message: 'The model ended its answer with an error' });
+    } else if (event.type === 'finish') {
       const { finishReason, rawFinishReason, usage } = event;
       this.#end(
         'completed',

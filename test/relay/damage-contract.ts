@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { until } from '../support/processes.js';
-import { readEvents, readUpTo, startRelay, textOf, times } from '../support/relay.ts';
-import { failureOf } from '../support/streams.ts';
+import { readEvents, startRelay, textOf, times } from '../support/relay.ts';
+import { dictate, readAll, startRuns, USER } from '../support/runs.ts';
 
 // Each piece is too large to share a segment, so event N is the segment whose `last_seq` is N.
 const script = times(5, (at) => `piece${at} ${'x'.repeat(17_000)}`);
@@ -49,23 +49,15 @@ export function testDamage(newLocation, execute) {
 
   test('a run with a gap in its journal shows no answer so far, and is closed out with what precedes it', async () => {
     const store = await newLocation();
-    const reply = { script: ['one ', { waitMs: 100 }, 'two ', { waitMs: 100 }, 'three ', { waitMs: 60_000 }] };
-    const { client, finished } = await startRelay(reply, { store, limits: { leaseMs: 2000 } });
-    const { runId } = await readUpTo(client.ask('q', { sessionId: 's' }), 'three');
-    await execute(
-      store,
-      `update tw_journal set entries = replace(entries, '${runId} 3 {"type":"text","text":"two "}', 'other 1 {}')`,
-    );
-    expect((await failureOf(client.attach(runId).answer())).message).toContain(LOST);
-    for (const path of ['run', 'history']) {
-      const call = client[path](path === 'run' ? runId : 's');
-      expect((await failureOf(call)).status).toBeGreaterThanOrEqual(500);
-    }
+    const { relay, finished } = await startRuns(store, { leaseMs: 2000 });
+    const { run, say } = await dictate(relay);
+    for (const text of ['one ', 'two ', 'three ']) await say(text);
+    await execute(store, `delete from tw_journal where entries like '%"two "%'`);
+    await expect(readAll(relay, run)).rejects.toThrow(LOST);
+    await expect(relay.getRun(USER, run.id)).rejects.toMatchObject({ isDamaged: true });
 
     await execute(store, 'delete from tw_instances');
-    expect(await until(() => finished[0], 'the run to end')).toMatchObject({
-      status: 'interrupted',
-      answer: { text: 'one ' },
-    });
+    const ended = await until(() => finished[0], 'the run to end');
+    expect(ended).toMatchObject({ status: 'interrupted', answer: { text: 'one ' } });
   });
 }

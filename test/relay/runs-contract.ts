@@ -31,7 +31,10 @@ export function testRuns(newLocation) {
       'x-run-id': runId,
       'x-session-id': 's',
     });
-    expect(events.map(({ type }) => type)).toEqual(['start', 'reasoning', 'text', 'tool-delta', 'tool-call', 'finish']);
+    const pieces = events.filter(({ type }) => type === 'tool-delta');
+    expect(pieces.map((piece) => piece.arguments).join('')).toBe(call.arguments);
+    const types = ['start', 'reasoning', 'text', ...pieces.map(() => 'tool-delta'), 'tool-call', 'finish'];
+    expect(events.map(({ type }) => type)).toEqual(types);
     const answer = { text: 'Hi', reasoning: 'hm', toolCalls: [call], usage: { outputTokens: 3 }, sessionId: 's' };
     expect(await client.run(runId)).toMatchObject({
       id: runId,

@@ -41,6 +41,15 @@ test('a run shows its attempts while it runs, and stores them as they were at it
   expect([(await relay.getRun(USER, run.id)).attempts, finished[0].attempts]).toEqual([attempts, attempts]);
 });
 
+test('a producer that finishes with the reason "error" has failed', async () => {
+  const { relay, finished } = await startRuns();
+  const usage = { inputTokens: 1, outputTokens: 2 };
+  const finish = { type: 'finish', finishReason: 'error', rawFinishReason: 'crashed', usage, sessionId: null };
+  const run = await ask(relay, async (_, emit) => void emit(finish));
+  expect((await readAll(relay, run)).at(-1)).toMatchObject({ error: { code: 'provider', providerCode: 'crashed' } });
+  expect(finished).toMatchObject([{ status: 'failed', answer: { usage, sessionId: run.sessionId } }]);
+});
+
 test('nothing is delivered before it is stored, and a producer is paused while the store is behind', async () => {
   const { relay, store } = await startRuns();
   const commits = gate(store.runs, 'commit');

@@ -39,7 +39,7 @@ test('a failure is a StoreError that tells a full disk, and rolls its transactio
   expect((await execute('select * from t')).rows).toEqual([]);
 });
 
-test('the write-ahead log is copied into the file, and starts over though commits never pause', async () => {
+test('the write-ahead log is copied into the file, and starts over', async () => {
   const path = newFile();
   const { execute } = await openBackend(path);
   await execute("create table t as select 'checkpointed' || '!' as x");

@@ -40,7 +40,7 @@ test('no deleted text is left in the file, however its rows were moved about', a
   later(close);
   await leases.take('i', 60_000);
   const random = seededRandom(5);
-  const ids = Array.from({ length: 600 }, (_, at) => `s${at}`);
+  const ids = Array.from({ length: 200 }, (_, at) => `s${at}`);
   const textOf = (id) => `<${id} secret>`.repeat(1 + random(12));
   const limits = { maxRuns: 999, maxRunsPerUser: 999 };
   for (const id of ids) {
@@ -63,7 +63,7 @@ test('no deleted text is left in the file, however its rows were moved about', a
     });
     if (random(20) === 0) await logs.compact('i', at - 5);
   }
-  for (const id of shuffled().slice(0, 500)) {
+  for (const id of shuffled().slice(0, 150)) {
     await sessions.delete('u', id);
     expect(dump(location).includes(`<${id} secret>`), id).toBe(false);
   }

@@ -86,7 +86,7 @@ export function testStore(newLocation) {
     for (let allowed = 0; allowed <= 4; allowed++) {
       const runId = `r${allowed}`;
       await store.admit(runId);
-      const log = Array.from({ length: 70 }, (_, at) => `"${at} ${'x'.repeat(9000)}"`);
+      const log = Array.from({ length: 70 }, (_, at) => `"${at} ${'x'.repeat(17_000)}"`);
       for (const [at, event] of log.slice(0, 60).entries()) await store.commit([{ ...slice(at + 1, event), runId }]);
       let steps = 0;
       const step = (work) =>

@@ -1,6 +1,6 @@
 import { Relay } from '../../src/runs/relay.ts';
 import { openStore } from '../../src/store/store.ts';
-import { later } from './processes.js';
+import { later, until } from './processes.js';
 
 export const USER = { id: 'u' };
 
@@ -52,4 +52,19 @@ export function readAll(relay, run) {
       end: (error) => (error ? reject(error) : resolve(events)),
     });
   });
+}
+
+/** A run whose events the test gives, and what a reader of it has seen. */
+export async function dictate(relay, readingRelay = relay) {
+  const { promise, resolve } = Promise.withResolvers();
+  const run = await ask(relay, (_, emit) => new Promise((finish) => resolve({ emit, finish })));
+  const { emit, finish } = await promise;
+  const seen = [];
+  const write = ({ events }) => void seen.push(...events.map((line) => JSON.parse(line)));
+  const ended = new Promise((end) => readingRelay.read(run, 0, { write, end }));
+  const say = (text) => {
+    emit({ type: 'text', text });
+    return until(() => seen.at(-1)?.text === text, 'the text to be delivered');
+  };
+  return { run, say, finish, seen, ended };
 }

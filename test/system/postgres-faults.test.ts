@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { runPostgresTool, startPostgres } from '../support/postgres.js';
 import { later, scratchFile, until } from '../support/processes.js';
 import { readEvents, readUpTo, STALL, startRelay, textOf } from '../support/relay.ts';
-import { ask, readAll, startRuns, USER } from '../support/runs.ts';
+import { dictate, readAll, startRuns, USER } from '../support/runs.ts';
 import { failureOf } from '../support/streams.ts';
 import { usePostgres } from './cluster.ts';
 
@@ -15,21 +15,6 @@ async function connect(url) {
   await client.connect();
   later(() => client.end());
   return client;
-}
-
-/** A run whose events the test gives, and what a reader of it has seen. */
-async function dictate(relay, readingRelay = relay) {
-  const { promise, resolve } = Promise.withResolvers();
-  const run = await ask(relay, (_, emit) => new Promise((finish) => resolve({ emit, finish })));
-  const { emit, finish } = await promise;
-  const seen = [];
-  const write = ({ events }) => void seen.push(...events.map((line) => JSON.parse(line)));
-  const ended = new Promise((end) => readingRelay.read(run, 0, { write, end }));
-  const say = (text) => {
-    emit({ type: 'text', text });
-    return until(() => seen.at(-1)?.text === text, 'the text to be delivered');
-  };
-  return { run, say, finish, seen, ended };
 }
 
 async function startWithReplica(limits?) {
