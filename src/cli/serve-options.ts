@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { readJsonFile } from '../core/files.ts';
 import { asObject, isObject, type JsonObject } from '../core/json.ts';
 import { SAMPLE_SOURCE } from '../nl2sql/catalog/sample-shop.ts';
+import { DOOR_NAMES } from '../server/door-names.ts';
 import type { RelayOptions } from '../server/index.ts';
 import { UsageError } from './terminal.ts';
 
@@ -42,6 +43,7 @@ export async function relayOptionsOf(flags: ServeFlags, env: NodeJS.ProcessEnv):
   return overlay(file, {
     store,
     catalogs: catalogsOf(file.catalogs ?? [], catalog ?? []),
+    doors: file.doors ?? DOOR_NAMES,
     corsOrigins: corsOrigin,
     defaultModel: model,
     models: overlay(file.models, models || {}),

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { SAMPLE_SOURCE } from '../nl2sql/catalog/sample-shop.ts';
 import type { RelayOptions, RelayServer } from '../server/index.ts';
@@ -49,13 +48,12 @@ export function defineServe(program: Command): void {
 
 async function serve(flags: ServeFlags): Promise<void> {
   const { host, port } = flags;
-  // Young collections here are small, and waking helper threads for them costs more than it saves.
-  setFlagsFromString('--no-parallel-scavenge');
   const options = await relayOptionsOf(flags, process.env);
-  const [{ createServer }, { createRelay }, { isLoopback }] = await Promise.all([
+  const [{ createServer }, { createRelay }, { isLoopback }, { isWebSocket }] = await Promise.all([
     import('node:http'),
     import('../server/index.ts'),
     import('../server/origins.ts'),
+    import('../server/upgrade.ts'),
   ]);
   if (options.jwt === undefined && !isLoopback(host)) {
     throw new UsageError(
@@ -64,7 +62,8 @@ async function serve(flags: ServeFlags): Promise<void> {
   }
 
   const relay = await createRelay(options);
-  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, relay.handle).on('upgrade', relay.upgrade);
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, shouldUpgradeCallback: isWebSocket }, relay.handle);
+  server.on('upgrade', relay.upgrade);
   try {
     await once(server.listen({ host, port, backlog: 4096 }), 'listening');
   } catch (error) {

@@ -18,6 +18,15 @@ test('with nothing set, the demo model answers and says what it is', async () =>
   });
 });
 
+test('serves the page and the metrics, unless its config file names other doors', async () => {
+  const statusesWith = async (settings) => {
+    const { url } = await serve(settings);
+    return Promise.all(['/', '/metrics', '/v1/sessions'].map(async (path) => (await fetch(url + path)).status));
+  };
+  expect(await statusesWith({})).toEqual([200, 200, 200]);
+  expect(await statusesWith({ doors: ['runs'] })).toEqual([404, 404, 200]);
+});
+
 test('mock, serve, token and ask work together', async () => {
   const mock = await startListener([
     CLI,
