@@ -28,7 +28,7 @@ export interface CommitListener {
  * A commit starts at once while commits are few. Under load they come this far apart, and events wait to share one.
  * Less cuts the delay, and costs CPU for every token.
  */
-const SPACING_MS = 8;
+const SPACING_MS = 9;
 /** How many commits may come closer together after a quiet time: enough for a run's start and its first tokens. */
 const BURST = 4;
 const RETRY_MS = 100;

@@ -81,7 +81,7 @@ test('a commit waits for no timer while commits are few, and gathers events once
     await setImmediate();
   }
   expect(sizes).toEqual([1, 1, 1, 1]);
-  await vi.advanceTimersByTimeAsync(8);
+  await vi.advanceTimersToNextTimerAsync();
   expect(sizes).toEqual([1, 1, 1, 1, 16]);
 });
 

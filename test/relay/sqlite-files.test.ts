@@ -86,11 +86,12 @@ test.each([
   expect(await titlesOf(await startRelay(first.mock, { store }))).toEqual(titles);
 });
 
-test('the very first write after a deletion is refused', async () => {
+test('the very first write after a deletion is refused, and leaves no write-ahead log to corrupt a replacement', async () => {
   const path = newFile();
   const { execute } = await openBackend(path);
   rmSync(path);
   await expect(execute('create table t (x)')).rejects.toThrow('deleted, moved or replaced');
+  expect(statSync(`${path}-wal`).size).toBe(0);
 });
 
 test.each(['"word 0词', '"word 150词', '"type":"finish"'])(
