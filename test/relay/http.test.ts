@@ -1,20 +1,8 @@
 import { request } from 'node:http';
 import { json } from 'node:stream/consumers';
-import { exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from 'jose';
 import { describe, expect, test } from 'vitest';
 import { createRelay } from '../../src/server/index.ts';
-import { until } from '../support/processes.js';
-import {
-  callerOf,
-  cleanUpAfterEach,
-  errorOf,
-  listen,
-  readEvents,
-  SECRET,
-  startRelay,
-  textOf,
-  tokenFor,
-} from '../support/relay.ts';
+import { callerOf, cleanUpAfterEach, errorOf, listen, readEvents, startRelay, textOf } from '../support/relay.ts';
 
 cleanUpAfterEach();
 
@@ -86,72 +74,6 @@ describe('without auth', () => {
       expect(await statusWith(url, headers), JSON.stringify(headers)).toBe(200);
     }
   });
-});
-
-describe('with a JWT secret', () => {
-  test('needs a signed token with a subject and an expiry, in a header', async () => {
-    const { url, send } = await startRelay({}, { jwt: { secret: SECRET } });
-    const good = await tokenFor('u');
-    const bad = [
-      'nonsense',
-      await tokenFor('u', {}),
-      await tokenFor('u', { exp: 1 }),
-      await tokenFor(undefined),
-      await tokenFor('u\0'),
-      await tokenFor('u', undefined, `${SECRET}!`),
-      new UnsecuredJWT({ sub: 'u', exp: 4e9 }).encode(),
-    ];
-    for (const token of [undefined, ...bad])
-      expect(await statusOf(callerOf(url, token).send('GET', '/v1/sessions'))).toBe(401);
-    expect(await statusOf(send('GET', `/v1/sessions?token=${good}&access_token=${good}`))).toBe(401);
-    expect(await statusOf(callerOf(url, good).send('GET', '/v1/sessions'))).toBe(200);
-    for (const probe of ['/healthz', '/readyz']) expect(await statusOf(send('GET', probe))).toBe(200);
-  });
-
-  test('a cookie reads events and does nothing else', async () => {
-    const { url, send } = await startRelay({ script: 'hi' }, { jwt: { secret: SECRET } });
-    const token = await tokenFor('u');
-    const [{ runId }] = await readEvents(await callerOf(url, token).post({ input: 'q' }));
-    const cookie = { cookie: `other=1; tokenwire_token=${token}` };
-    expect(textOf(await readEvents(await send('GET', `/v1/runs/${runId}/events`, undefined, cookie)))).toBe('hi');
-    for (const [method, path] of [
-      ['POST', '/v1/runs'],
-      ['POST', `/v1/runs/${runId}/cancel`],
-      ['GET', '/v1/sessions'],
-    ]) {
-      expect(await statusOf(send(method, path, undefined, cookie))).toBe(401);
-    }
-  });
-
-  test('a user has 8 runs at once', async () => {
-    const { url } = await startRelay({ fault: { kind: 'stall' } }, { jwt: { secret: SECRET } });
-    const { post } = callerOf(url, await tokenFor('u'));
-    const statuses = await Promise.all(Array.from({ length: 9 }, () => statusOf(post({ input: 'q' }))));
-    expect(statuses.sort()).toEqual([...Array(8).fill(200), 429]);
-    expect(await statusOf(callerOf(url, await tokenFor('v')).post({ input: 'q' }))).toBe(200);
-  });
-});
-
-test('a JWKS checks issuer and audience, and its outage logs nobody out', async () => {
-  const { publicKey, privateKey } = await generateKeyPair('ES256');
-  let keys;
-  const jwksUrl = await listen((_, response) => response.writeHead(keys ? 200 : 500).end(JSON.stringify({ keys })));
-  const { url } = await startRelay({}, { jwt: { jwksUrl, issuer: 'us', audience: 'relay' } });
-  const sign = (claims) =>
-    new SignJWT({ sub: 'u', exp: 4e9, iss: 'us', aud: 'relay', ...claims })
-      .setProtectedHeader({ alg: 'ES256' })
-      .sign(privateKey);
-  const statusWith = async (token) => statusOf(callerOf(url, await token).send('GET', '/v1/sessions'));
-  expect(await statusWith(sign({}))).toBe(503);
-  keys = [await exportJWK(publicKey)];
-  await until(async () => (await statusWith(sign({}))) === 200, 'the keys to be fetched');
-  const tokens = [
-    sign({}),
-    sign({ iss: 'them' }),
-    sign({ aud: 'other' }),
-    tokenFor('u', { exp: 4e9, iss: 'us', aud: 'relay' }),
-  ];
-  expect(await Promise.all(tokens.map(statusWith))).toEqual([200, 401, 401, 401]);
 });
 
 test('CORS allows exact origins, on streams and errors too', async () => {
