@@ -39,6 +39,8 @@ export function toRequestError(error: unknown): RequestError | undefined {
     return new RequestError(REFUSAL_STATUS[error.code], error.code, error.message, { run_id: error.runId });
   }
   if (!(error instanceof StoreError)) return undefined;
+  if (error.isDamaged)
+    return new RequestError(500, 'store_damaged', "The relay's store is damaged. Its log has the cause.");
   const problem = error.isFull ? 'is out of disk space' : 'is unavailable';
   return new RequestError(503, 'store_unavailable', `The relay's store ${problem}. Try again shortly.`);
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { withNewCallIds } from '../../providers/call-ids.ts';
 import type { Producer } from '../../providers/producer.ts';
 import { checkScope } from '../../runs/refusal.ts';
 import type { AnsweredRun } from '../../runs/relay.ts';
@@ -71,13 +72,14 @@ function parseChat({ body, user }: Call, { models }: Services): Start['start'] {
   const newFrom = last.role === 'assistant' ? conversation.findLastIndex(({ role }) => role !== 'tool') + 1 : -1;
   const messages = conversation.slice(newFrom);
   if (messages.length === 0) throw badRequest('messages', "must end in the user's message or in a tool's result");
+  const producer = withNewCallIds(model.producer);
   return {
     sessionId: id,
     messages,
     // The client's own list holds its edits.
     history: all && conversation.slice(0, newFrom),
     messageKey: last.role === 'user' && last.id !== undefined ? hashOf(last.id) : undefined,
-    model: last.role === 'assistant' ? { ...model, producer: continuing(last, model.producer) } : model,
+    model: { name: model.name, producer: last.role === 'assistant' ? continuing(last, producer) : producer },
     // Apps add fields of their own to the body.
     params: Object.fromEntries(Object.entries(rest).filter(([field]) => isAllowedParam(field, model))),
     stopsPrevious: true,

@@ -1,7 +1,8 @@
 import type { FinishEvent, ReplaceEvent, StreamEvent } from '../../core/events.ts';
-import { asArray, asNumber, asObject, isObject, type JsonObject } from '../../core/json.ts';
+import { asArray, asObject, isObject, type JsonObject } from '../../core/json.ts';
 import type { StreamError } from '../../core/stream-error.ts';
 import { createDecoder, type Decoder } from '../../decode/decoder.ts';
+import { chatUsageOf } from '../../providers/usage.ts';
 import { jsonFrame } from '../rendering.ts';
 import { type CallStyle, type ChoiceChunk, ChoiceWriter } from './choice.ts';
 
@@ -117,14 +118,7 @@ export class Completion {
     this.#first.add(event);
     for (const decoder of this.#others.values()) decoder.feed('data: [DONE]\n\n');
     this.ending = this.#choiceError ?? 'finished';
-    if (event.usage === null) return;
-    const { inputTokens, outputTokens } = event.usage;
-    // Anthropic counts cached input apart, under a name of its own for the rest.
-    const { input_tokens, cache_read_input_tokens: read, cache_creation_input_tokens: written } = this.#usage ?? {};
-    const cached = input_tokens === undefined ? 0 : (asNumber(read) ?? 0) + (asNumber(written) ?? 0);
-    const counts = { prompt_tokens: inputTokens + cached, completion_tokens: outputTokens };
-    const details = cached > 0 && { prompt_tokens_details: { cached_tokens: read } };
-    this.#usage = { total_tokens: inputTokens + cached + outputTokens, ...details, ...this.#usage, ...counts };
+    if (event.usage !== null) this.#usage = chatUsageOf(event.usage, this.#usage);
   }
 }
 

@@ -47,6 +47,7 @@ export function sessionRoutes({ relay }: Services): Route[] {
     if (session === undefined) throw notFound('session');
     const turns = await relay.sessions.turns(user.id, session.id, limit, cursor);
     for (const { scope } of turns) checkScope(user, scope);
+    call.reserve(turns.reduce((sum, { size }) => sum + size, 0));
     const messages = (await Promise.all(turns.map((run) => relay.withAnswer(run)))).flatMap(toMessages);
     const first = turns[0]?.turn ?? 1;
     const next_cursor = first > 1 ? String(first) : null;
