@@ -59,4 +59,4 @@ export function benchNl2sql(split = 'dev') {
   );
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) benchNl2sql(process.argv[2]);
+if (import.meta.main) benchNl2sql(process.argv[2]);
