@@ -5,7 +5,7 @@ import { parseExactJson } from '../../src/core/exact-json.ts';
 import { withNewCallIds } from '../../src/providers/call-ids.ts';
 import { repairPrompt } from '../../src/providers/repair.ts';
 import { refusal, startModels } from '../support/models.ts';
-import { cleanUpAfterEach, listen, times } from '../support/relay.ts';
+import { cleanUpAfterEach, listen, startRelay, times } from '../support/relay.ts';
 
 cleanUpAfterEach();
 
@@ -235,4 +235,24 @@ test('all the questions of the current turn stay when its history is shortened',
   const own = [user('a long document'), user('Sum it up')];
   const sent = await afterRefusal('prompt is too long', { messages: [user('1'), said('x'), ...own], historyLength: 2 });
   expect(sent[1].messages).toEqual(own);
+});
+
+test("a session goes on once it has outgrown its model, while the OpenAI door's caller hears of it", async () => {
+  const replies = ({ body }) => (body.messages.length > 3 ? refusal('prompt is too long') : {});
+  const { client, send, mock } = await startRelay({ script: 'x', replies });
+  for (const question of ['1', '2', '3', '4']) await client.ask(question, { sessionId: 's' }).answer();
+  const { messages } = mock.requests.at(-1).body;
+  expect(messages).toEqual([user('3'), said('x'), user('4')]);
+  const whole = [{ role: 'system', content: 's' }, ...messages];
+  expect((await send('POST', '/v1/chat/completions', { messages: whole })).status).toBe(400);
+});
+
+test('a useChat chat goes on after an attachment that its model refuses', async () => {
+  const replies = ({ body }) => (JSON.stringify(body).includes('image_url') ? refusal('Bad request') : {});
+  const { send } = await startRelay({ replies });
+  const image = { role: 'user', parts: [{ type: 'file', mediaType: 'image/png', url: IMAGE.image_url.url }] };
+  const text = { role: 'user', parts: [{ type: 'text', text: 'Never mind' }] };
+  const chat = async (...messages) => (await send('POST', '/api/chat', { id: 'c', messages })).text();
+  expect(await chat(image)).toContain('Bad request');
+  expect(await chat(image, text)).toContain('"type":"finish"');
 });
