@@ -4,6 +4,8 @@ import { BLOCKS, type Block, FILLERS, UNOPENED_BLOCK } from './think-markers.ts'
 export type ThinkTags = boolean | 'open';
 
 const MAX_LEADING_SPACE = 64;
+const MARKERS = [...BLOCKS, ...FILLERS];
+const CLOSER_START = /[<[◁]/g;
 const MAY_BE_MARKER = /^\s*(?:[<[◁]|$)|^ t/;
 
 /** Splits the reasoning that a model writes between markers from its answer, wherever the pieces cut the markers. */
@@ -13,7 +15,6 @@ export class ThinkSplitter {
   #block: Block | undefined = undefined;
   #expectsReasoning: boolean;
   #held = '';
-  readonly #closerStart = /[<[◁]/g;
   readonly #emit: (kind: Block['kind'], text: string) => void;
 
   constructor(mode: Exclude<ThinkTags, false>, emit: (kind: Block['kind'], text: string) => void) {
@@ -46,7 +47,7 @@ export class ThinkSplitter {
     const trimmed = text.trimStart();
     if (text.length - trimmed.length <= MAX_LEADING_SPACE && MAY_BE_MARKER.test(text)) {
       let mayGrow = false;
-      for (const block of [...BLOCKS, ...FILLERS]) {
+      for (const block of MARKERS) {
         const marker = typeof block === 'string' ? block : block.opener;
         const start = marker.startsWith(' ') ? text : trimmed;
         mayGrow ||= marker.startsWith(start);
@@ -72,10 +73,9 @@ export class ThinkSplitter {
 
   /** Reads up to the end of the block, and returns what is left. */
   #inside({ kind, closers }: Block, text: string): string {
-    const search = this.#closerStart;
-    search.lastIndex = 0;
-    while (search.test(text)) {
-      const at = search.lastIndex - 1;
+    CLOSER_START.lastIndex = 0;
+    while (CLOSER_START.test(text)) {
+      const at = CLOSER_START.lastIndex - 1;
       const tail = text.slice(at);
       const closer = closers.find((marker) => tail.startsWith(marker));
       if (closer === undefined && !closers.some((marker) => marker.startsWith(tail))) continue;

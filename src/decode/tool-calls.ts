@@ -71,9 +71,12 @@ export class ToolCalls {
   }
 
   open(id: string, name: string, piece: string, takesJson = true): OpenCall {
-    const newest = this.#suspects.at(-1);
+    const [suspect, itsOriginal] = this.#suspects.at(-1) ?? [];
     // Judging the last call now keeps it ahead of this one.
-    if (newest?.every((call) => this.hasWholeArguments(call))) this.#judge(this.#suspects.splice(-1));
+    if (suspect && itsOriginal && this.hasWholeArguments(suspect)) {
+      const isSettled = this.#argumentsOfId?.has(itsOriginal) || this.hasWholeArguments(itsOriginal);
+      if (isSettled) this.#judge(this.#suspects.splice(-1));
+    }
 
     const call: OpenCall = {
       index: UNLISTED,

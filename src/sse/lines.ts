@@ -14,13 +14,11 @@ const NONE = -1;
 const UNKNOWN = -2;
 const NO_BYTES = new Uint8Array(0);
 
-/** A read is taken this much at a time, so that a line meets the limit before it is decoded. */
-const SLAB = 64 * 1024;
-// One non-ASCII character sends the rest of a `decode` call down a path ten times slower, and a slice of the
-// result keeps all of it alive. Short windows contain both costs.
-const WINDOW = 2048;
+/** A read is taken this much at a time, so that a line meets the size limit before it is decoded. */
+export const SLAB: number = 16 * 1024;
+const MIN_HELD_CAPACITY = 2048;
 
-// Whole lines never end inside a character, so this needs no `stream` mode, which is three times slower.
+// Whole lines never end inside a character, so this needs no `stream` mode, which is slower.
 const utf8 = new TextDecoder('utf-8', { ignoreBOM: true });
 
 /** Cuts reads into lines at LF, CR or CRLF, wherever the reads happen to end. */
@@ -47,8 +45,8 @@ export class LineSplitter {
     }
     this.#split(this.#takeHeldBytes());
     for (let start = 0; start < chunk.length; ) {
-      let text = chunk.slice(start, start + WINDOW);
-      if (text.length === WINDOW) text = text.slice(0, text.lastIndexOf('\n') + 1 || WINDOW);
+      let text = chunk.slice(start, start + SLAB);
+      if (text.length === SLAB) text = text.slice(0, text.lastIndexOf('\n') + 1 || SLAB);
       start += text.length;
       this.#split(text);
     }
@@ -66,13 +64,13 @@ export class LineSplitter {
     const length = bytes.length;
     let end = length;
     while (end > 0 && bytes[end - 1] !== LF && bytes[end - 1] !== CR) end--;
-    for (let start = 0, next = 0; start < end; start = next) {
-      const isHolding = this.#heldLength > 0;
-      next = !isHolding && end - start <= WINDOW ? end : endOfLine(bytes, isHolding ? start : start + WINDOW, end);
-      const piece = next - start === length ? bytes : bytes.subarray(start, next);
-      if (isHolding) this.#hold(piece);
-      this.#split(isHolding ? this.#takeHeldBytes() : utf8.decode(piece));
+    let start = 0;
+    if (end > 0 && this.#heldLength > 0) {
+      start = endOfFirstLine(bytes, end);
+      this.#hold(bytes.subarray(0, start));
+      this.#split(this.#takeHeldBytes());
     }
+    if (start < end) this.#split(utf8.decode(end - start === length ? bytes : bytes.subarray(start, end)));
     if (end === length) return;
     if (this.#heldLength + length - end > this.#limit) throw new EventTooLargeError(this.#limit);
     this.#hold(bytes.subarray(end));
@@ -82,7 +80,7 @@ export class LineSplitter {
   #hold(piece: Uint8Array): void {
     const length = this.#heldLength + piece.length;
     if (length > this.#heldBytes.length) {
-      const grown = new Uint8Array(Math.max(2 * length, WINDOW));
+      const grown = new Uint8Array(Math.max(2 * length, MIN_HELD_CAPACITY));
       grown.set(this.#heldBytes);
       this.#heldBytes = grown;
     }
@@ -94,7 +92,7 @@ export class LineSplitter {
     if (this.#heldLength === 0) return '';
     const text = utf8.decode(this.#heldBytes.subarray(0, this.#heldLength));
     this.#heldLength = 0;
-    if (this.#heldBytes.length > 4 * WINDOW) this.#heldBytes = NO_BYTES;
+    if (this.#heldBytes.length > 4 * MIN_HELD_CAPACITY) this.#heldBytes = NO_BYTES;
     return text;
   }
 
@@ -138,9 +136,9 @@ export class LineSplitter {
   }
 }
 
-/** With a blank line that follows it, so that a frame stays whole. */
-function endOfLine(bytes: Uint8Array, from: number, end: number): number {
-  const next = bytes.indexOf(LF, from) + 1;
+/** Includes a blank line that follows, because the fast path matches a frame only in one piece. */
+function endOfFirstLine(bytes: Uint8Array, end: number): number {
+  const next = bytes.indexOf(LF) + 1;
   if (next === 0 || next >= end) return end;
   const blank = bytes[next] === CR && next + 1 < end ? next + 1 : next;
   return bytes[blank] === LF ? blank + 1 : next;

@@ -91,7 +91,7 @@ class ChatReader implements DialectReader {
     }
     if (usage && this.#isAtEnd(choices)) this.#usageDetails(asObject(usage));
     if (hasSources) this.#sources(payload);
-    this.#out.extra('moderation', moderation);
+    if (moderation) this.#out.extra('moderation', moderation);
   }
 
   isComplete(): boolean {

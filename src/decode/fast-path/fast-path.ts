@@ -1,14 +1,15 @@
 import type { JsonObject } from '../../core/json.ts';
+import { SLAB } from '../../sse/lines.ts';
 import type { Dialect } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import type { Framing } from '../framing.ts';
 import type { ShapeCaches } from './cache.ts';
 import type { Shape } from './shape.ts';
 
-/** Longer payloads take the ordinary path: an expression can overflow the stack on them. */
+/** No shape is learned from a longer payload, since such payloads seldom repeat. */
 const MAX_SHAPE_LENGTH = 4096;
-/** Room for the longest payload and the lines that `LineSplitter` hands over with it. */
-export const MAX_SKIM_LENGTH: number = 2 * MAX_SHAPE_LENGTH;
+/** Longer text is one long line, on which an expression could overflow the stack. */
+export const MAX_SKIM_LENGTH: number = SLAB;
 const MAX_SHAPES = 3;
 /** After `PATIENCE` pieces of no known shape in a row, a stream looks up the shape of only one piece in `SAMPLING`. */
 const SAMPLING = 32;
