@@ -51,10 +51,11 @@ export class SqliteConnection {
     }
   }
 
-  close(): void {
+  close(): Reply {
     // With no statements, this only looks at the files.
     if (this.#database) this.run([]);
     this.#database?.close();
+    return { result: { rows: [] } };
   }
 
   #open(): DatabaseSync {

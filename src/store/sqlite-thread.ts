@@ -11,7 +11,7 @@ export type RunStatements = (statements: Statement[]) => Promise<Result>;
 interface Channel {
   /** One at a time. */
   send(statements: Statement[]): Promise<Reply>;
-  close(): Promise<void>;
+  close(): Promise<unknown>;
 }
 
 /** A SQLite connection whose waits for the disk and for locks hold up no stream. */
@@ -72,17 +72,12 @@ function inWorker(path: string): Channel {
     reply(lastReply);
   };
   worker.on('message', reply).on('error', (error: Error) => fail(`its thread failed: ${error.message}`));
-  const exited = new Promise((resolve) => worker.once('exit', resolve)).then(() => fail('its thread has ended'));
-  return {
-    send: (statements) =>
-      new Promise((resolve) => {
-        if (lastReply) return resolve(lastReply);
-        answer = resolve;
-        worker.postMessage(statements);
-      }),
-    close(): Promise<void> {
-      worker.postMessage('close');
-      return exited;
-    },
-  };
+  worker.on('exit', () => fail('its thread has ended'));
+  const send = (message: Statement[] | 'close'): Promise<Reply> =>
+    new Promise((resolve) => {
+      if (lastReply) return resolve(lastReply);
+      answer = resolve;
+      worker.postMessage(message);
+    });
+  return { send, close: () => send('close').then(() => worker.terminate()) };
 }
