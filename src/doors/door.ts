@@ -66,7 +66,9 @@ export interface Reply {
 
 /** Starts a run, and then reads it. */
 export interface Start<Outcome extends Reading | Reply = Reading | Reply> {
-  start: Omit<RunRequest, 'user' | 'idempotency' | 'traceHeaders' | 'requestId' | 'traceId'>;
+  start: Omit<RunRequest, 'user' | 'body' | 'idempotency' | 'traceHeaders' | 'requestId' | 'traceId'>;
+  /** The request's own fields, where they are not an HTTP request's body. */
+  body?: JsonObject;
   /** `isNew` is false for a run that the same `Idempotency-Key` started before. */
   read(run: RunState & { isNew: boolean }): Outcome;
 }

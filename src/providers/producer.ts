@@ -8,7 +8,11 @@ export interface ProducerInput {
   messages: Message[];
   /** The request's own settings, such as `temperature` and `tools`. */
   params: Record<string, unknown>;
+  /** Every field of the request as the client sent it, except `token`. None is checked, so treat them as user input. */
+  body: Record<string, unknown>;
   user: User;
+  runId: string;
+  sessionId: string;
   /** The tracing headers to pass upstream. */
   traceHeaders: Record<string, string>;
   /** What the door would like, where the model's settings do not say. */

@@ -18,7 +18,7 @@ import { checkScope, notFound, Refusal } from './refusal.ts';
 import type { Limits, Observer } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
-export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLength'> {
+export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLength' | 'runId' | 'sessionId'> {
   /** A session that the user has not used before is started. */
   sessionId?: string;
   model: { name: string; producer: Producer };
@@ -225,8 +225,20 @@ export class Relay {
   }
 
   #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
-    const { model, messages: input, history, requestId, traceId, params, user, traceHeaders, thinkTags } = request;
-    const current = { userId: user.id, sessionId: state.sessionId, turn, messages: splitSystem(input)[1] };
+    const {
+      model,
+      messages: input,
+      history,
+      requestId,
+      traceId,
+      params,
+      body,
+      user,
+      traceHeaders,
+      thinkTags,
+    } = request;
+    const { id: runId, sessionId } = state;
+    const current = { userId: user.id, sessionId, turn, messages: splitSystem(input)[1] };
     const promptOf = async (): Promise<Message[]> => {
       const prompt =
         history || request.isUnlisted
@@ -238,8 +250,8 @@ export class Relay {
     void run?.produce(async (emit, signal) => {
       const messages = await promptOf();
       const historyLength = messages.length - current.messages.length;
-      const { attempts } = run;
-      return model.producer({ messages, historyLength, params, user, traceHeaders, thinkTags, attempts }, emit, signal);
+      const asked = { params, body, user, runId, sessionId, traceHeaders, thinkTags };
+      return model.producer({ ...asked, messages, historyLength, attempts: run.attempts }, emit, signal);
     });
   }
 

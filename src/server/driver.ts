@@ -1,3 +1,4 @@
+import type { JsonObject } from '../core/json.ts';
 import { StreamError } from '../core/stream-error.ts';
 import type { User } from '../core/user.ts';
 import type { Reading, Reply, Start } from '../doors/door.ts';
@@ -18,6 +19,7 @@ export interface Asker {
   user: User;
   trace: Trace;
   idempotency?: Idempotency;
+  body?: JsonObject;
   /** What its request holds of the budget for bytes coming in. */
   claim: Claim;
 }
@@ -36,12 +38,12 @@ export class Driver {
     this.#heartbeatMs = heartbeatMs;
   }
 
-  async start<Outcome extends Reading | Reply>(
-    { start, read }: Start<Outcome>,
-    { user, trace, idempotency, claim }: Asker,
-  ): Promise<Outcome> {
+  async start<Outcome extends Reading | Reply>(plan: Start<Outcome>, asker: Asker): Promise<Outcome> {
+    const { start, read } = plan;
+    const { user, trace, idempotency, claim } = asker;
+    const { token: _token, ...body } = plan.body ?? asker.body ?? {};
     const model = { name: start.model.name, producer: this.#holdingPrompt(start.model.producer, claim, claim.bytes) };
-    return read(await this.#relay.startRun({ ...start, ...trace, user, idempotency, model }));
+    return read(await this.#relay.startRun({ ...start, ...trace, user, body, idempotency, model }));
   }
 
   /** Resolves once the response has begun, or the client has gone. Until then it may reject, with the error to send. */

@@ -94,7 +94,7 @@ export class HttpService {
     return this.#context.driver.follow(outcome, responder);
   }
 
-  /** Everything up to the response. The body is not needed after it, and is let go. */
+  /** Everything up to the response. The body is let go after it, unless a run was started. */
   async #plan(visit: Visit, route: Route, id: string): Promise<Reading | Reply> {
     const { allowances, driver } = this.#context;
     const { transport, responder, trace, path } = visit;
@@ -119,7 +119,7 @@ export class HttpService {
         idempotency: route.body && idempotencyOf(call.header('idempotency-key'), path, body),
         plan: await route.parse(call),
       }));
-      return 'start' in plan ? await driver.start(plan, { user, trace, idempotency, claim }) : plan;
+      return 'start' in plan ? await driver.start(plan, { user, trace, idempotency, body, claim }) : plan;
     } finally {
       claim.release();
     }
