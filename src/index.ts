@@ -17,21 +17,29 @@ export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/
 export type { Answer } from './core/answer.ts';
 export type {
   AnswerEvent,
+  ApprovalEvent,
+  DataEvent,
   ExtraEvent,
   FailureEvent,
+  FileEvent,
   FinishEvent,
   FinishReason,
   NodeEvent,
   ReplaceEvent,
+  ResetEvent,
+  SourceEvent,
   StartEvent,
+  StepEvent,
   StreamEvent,
   TextEvent,
   ToolCall,
   ToolCallEvent,
   ToolDeltaEvent,
+  ToolResultEvent,
   Usage,
 } from './core/events.ts';
 export type { Message } from './core/messages.ts';
+export type { Part, PartialCallPart, TextPart } from './core/parts.ts';
 export type {
   HistoryMessage,
   RunInfo,

@@ -1,41 +1,41 @@
 import type { Ending, StreamEvent, ToolCall } from './events.ts';
-import { TextBuffer } from './text-buffer.ts';
+import { PartList } from './part-list.ts';
+import { isTextPart, type Part } from './parts.ts';
 
 export interface Answer extends Ending {
+  /** That of all text parts, with nothing between them. Likewise `reasoning` and `refusal`. */
   text: string;
   reasoning: string;
   refusal: string;
-  /** Completed calls only. */
+  /** Completed calls only, those that ran on the server included. */
   toolCalls: ToolCall[];
+  /** All that the answer holds, in order. */
+  parts: Part[];
 }
 
 const NO_ENDING: Readonly<Ending> = { finishReason: null, rawFinishReason: null, usage: null, sessionId: null };
 
+export function answerOf(parts: Part[], ending: Ending = NO_ENDING): Answer {
+  const answer: Answer = { text: '', reasoning: '', refusal: '', toolCalls: [], parts, ...ending };
+  for (const part of parts) {
+    if (isTextPart(part)) answer[part.type] += part.text;
+    else if (part.type === 'tool-call')
+      answer.toolCalls.push({ id: part.id, name: part.name, arguments: part.arguments });
+  }
+  return answer;
+}
+
 /** Folds events into the `Answer` so far. */
 export class AnswerBuilder {
-  #text = new TextBuffer();
-  readonly #reasoning = new TextBuffer();
-  readonly #refusal = new TextBuffer();
-  readonly #toolCalls: ToolCall[] = [];
+  readonly #parts = new PartList();
   #ending: Ending = NO_ENDING;
 
   add(event: StreamEvent): void {
     switch (event.type) {
       case 'text':
-        this.#text.add(event.text);
-        break;
       case 'reasoning':
-        this.#reasoning.add(event.text);
-        break;
       case 'refusal':
-        this.#refusal.add(event.text);
-        break;
-      case 'replace':
-        this.#text = new TextBuffer();
-        this.#text.add(event.text);
-        break;
-      case 'tool-call':
-        this.#toolCalls.push({ id: event.id, name: event.name, arguments: event.arguments });
+        this.#parts.write(event);
         break;
       case 'start':
         this.#ending = { ...this.#ending, sessionId: event.sessionId };
@@ -46,6 +46,8 @@ export class AnswerBuilder {
       case 'error':
         this.end(event.error.partial);
         break;
+      default:
+        this.#parts.add(event);
     }
   }
 
@@ -56,12 +58,6 @@ export class AnswerBuilder {
   }
 
   build(): Answer {
-    return {
-      text: this.#text.toString(),
-      reasoning: this.#reasoning.toString(),
-      refusal: this.#refusal.toString(),
-      toolCalls: [...this.#toolCalls],
-      ...this.#ending,
-    };
+    return answerOf(this.#parts.build(), this.#ending);
   }
 }

@@ -1,3 +1,4 @@
+import type { JsonObject } from './json.ts';
 import type { StreamError } from './stream-error.ts';
 
 export type FinishReason = 'stop' | 'length' | 'tool_calls' | 'content_filter' | 'error' | 'other';
@@ -5,6 +6,15 @@ export type FinishReason = 'stop' | 'length' | 'tool_calls' | 'content_filter' |
 export interface Usage {
   inputTokens: number;
   outputTokens: number;
+  /** Input tokens that the provider read from its cache, if it said. */
+  cachedTokens?: number;
+  /** Output tokens that the model spent on reasoning, if the provider said. */
+  reasoningTokens?: number;
+}
+
+export interface WithMeta {
+  /** The producer's own notes on a part of the answer. Those of a part's later events are merged in, field by field. */
+  meta?: JsonObject;
 }
 
 export interface ToolCall {
@@ -32,23 +42,76 @@ export interface StartEvent {
 
 export type TextKind = 'text' | 'reasoning' | 'refusal';
 
-export interface TextEvent<Kind extends TextKind = TextKind> {
+export interface TextEvent<Kind extends TextKind = TextKind> extends WithMeta {
   type: Kind;
   text: string;
+  /** Names the part of this step that the piece begins or goes back to. Without it, a piece follows the one before. */
+  part?: string;
   /** The pipeline node that wrote this piece. */
   node?: string;
   task?: number;
 }
 
 /** A piece of a call's `arguments`. `index` counts the calls from 0 in order of first appearance. */
-export interface ToolDeltaEvent extends ToolCall {
+export interface ToolDeltaEvent extends ToolCall, WithMeta {
   type: 'tool-delta';
   index: number;
 }
 
 /** A call whose arguments have all arrived. */
-export interface ToolCallEvent extends ToolCall {
+export interface ToolCallEvent extends ToolCall, WithMeta {
   type: 'tool-call';
+}
+
+/** A step begins: one model call and its tools. A run with none is one step. */
+export interface StepEvent extends WithMeta {
+  type: 'step';
+}
+
+/** The outcome of the call `id`, whose tool ran on the server. A later one in the same step replaces it. */
+export interface ToolResultEvent extends WithMeta {
+  type: 'tool-result';
+  id: string;
+  output: unknown;
+  isError: boolean;
+}
+
+/** The call `id` waits for the user's consent. The run ends, and the user's answer starts the next. */
+export interface ApprovalEvent extends WithMeta {
+  type: 'approval';
+  id: string;
+  approvalId: string;
+}
+
+/** A page or a document that the answer cites. */
+export interface SourceEvent extends WithMeta {
+  type: 'source';
+  id: string;
+  url?: string;
+  title?: string;
+  mediaType?: string;
+  filename?: string;
+}
+
+/** A file that the answer holds. `url` may be a `data:` URL. */
+export interface FileEvent extends WithMeta {
+  type: 'file';
+  mediaType: string;
+  url: string;
+}
+
+/** A value of the application's own. One with an `id` replaces the earlier one of that name and id, in its place. */
+export interface DataEvent extends WithMeta {
+  type: 'data';
+  name: string;
+  id?: string;
+  value: unknown;
+}
+
+/** Takes back everything since the last `step`. */
+export interface ResetEvent {
+  type: 'reset';
+  reason: string;
 }
 
 export interface NodeEvent {
@@ -88,6 +151,13 @@ export type AnswerEvent =
   | TextEvent<'refusal'>
   | ToolDeltaEvent
   | ToolCallEvent
+  | StepEvent
+  | ToolResultEvent
+  | ApprovalEvent
+  | SourceEvent
+  | FileEvent
+  | DataEvent
+  | ResetEvent
   | NodeEvent
   | ReplaceEvent
   | ExtraEvent

@@ -14,6 +14,6 @@ export function deserialiseEvent(line: string): StreamEvent {
   const event = JSON.parse(line);
   if (event.type !== 'error') return event;
   const { type, error, ...ending } = event;
-  const partial = { text: '', reasoning: '', refusal: '', toolCalls: [], sessionId: null, ...ending };
+  const partial = { text: '', reasoning: '', refusal: '', toolCalls: [], parts: [], sessionId: null, ...ending };
   return { type, error: new StreamError(error, partial) };
 }

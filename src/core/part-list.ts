@@ -1,0 +1,195 @@
+import type { AnswerEvent, TextEvent, TextKind, ToolCallEvent, ToolDeltaEvent, WithMeta } from './events.ts';
+import type { JsonObject } from './json.ts';
+import type { Part, WholePart } from './parts.ts';
+import { TextBuffer } from './text-buffer.ts';
+
+/** A part that pieces are still added to: a text, or the arguments of a call. */
+class Draft extends TextBuffer {
+  readonly type: TextKind | 'partial-call';
+  id = '';
+  name = '';
+  meta: JsonObject | undefined = undefined;
+
+  constructor(type: Draft['type']) {
+    super();
+    this.type = type;
+  }
+
+  toPart(): Part {
+    const { type, id, name, meta } = this;
+    const text = this.toString();
+    const part: Part = type === 'partial-call' ? { type, id, name, arguments: text } : { type, text };
+    if (meta !== undefined) part.meta = meta;
+    return part;
+  }
+}
+
+/** Undefined once its text has been replaced. */
+type Slot = Draft | WholePart | undefined;
+
+/** Folds events into parts. A part keeps the place at which it first appeared. */
+export class PartList {
+  readonly #slots: Slot[] = [];
+  /** The text that a piece without a `part` continues. */
+  #open: Draft | undefined = undefined;
+  #textPlaces: number[] = [];
+  #stepStart = 0;
+  // Most answers are only text, so the maps are made on first use.
+  /** The places of this step's named texts, calls and results. */
+  #stepPlaces: Map<string | number, number> | undefined = undefined;
+  #dataPlaces: Map<string, number> | undefined = undefined;
+  /** What this step has overwritten in earlier steps, for a `reset` to put back. */
+  #overwritten: Map<number, Slot> | undefined = undefined;
+
+  write(event: TextEvent): void {
+    const open = this.#open;
+    if (open?.type === event.type && event.part === undefined && event.meta === undefined) open.add(event.text);
+    else this.#writeElsewhere(event);
+  }
+
+  add(event: AnswerEvent): void {
+    switch (event.type) {
+      case 'tool-delta':
+        this.#addArguments(event);
+        break;
+      case 'tool-call':
+        this.#completeCall(event);
+        break;
+      case 'tool-result':
+        this.#remember(`result ${event.id}`, this.#put(this.#stepPlaces?.get(`result ${event.id}`), event));
+        break;
+      case 'data':
+        if (event.id === undefined) this.#push(event);
+        else this.#putData(JSON.stringify([event.name, event.id]), event);
+        break;
+      case 'approval':
+      case 'source':
+      case 'file':
+        this.#push(event);
+        break;
+      case 'step':
+        this.#stepStart = this.#push(event) + 1;
+        this.#forgetStep();
+        break;
+      case 'replace':
+        for (const place of this.#textPlaces.splice(0)) this.#overwrite(place, undefined);
+        this.#open = undefined;
+        this.write({ type: 'text', text: event.text });
+        break;
+      case 'reset':
+        this.#reset();
+        break;
+    }
+  }
+
+  build(): Part[] {
+    const parts: Part[] = [];
+    for (const slot of this.#slots) if (slot !== undefined) parts.push(slot instanceof Draft ? slot.toPart() : slot);
+    return parts;
+  }
+
+  #writeElsewhere({ type, text, part, meta }: TextEvent): void {
+    if (text === '' && part === undefined && meta === undefined) return;
+    const key = `${type} ${part}`;
+    let draft = part === undefined ? this.#open : this.#draftAt(this.#stepPlaces?.get(key));
+    if (draft?.type !== type) {
+      draft = new Draft(type);
+      const place = this.#push(draft);
+      if (type === 'text') this.#textPlaces.push(place);
+      if (part !== undefined) this.#remember(key, place);
+    }
+    draft.add(text);
+    draft.meta = mergeMeta(draft, meta);
+    this.#open = draft;
+  }
+
+  #addArguments({ index, id, name, arguments: piece, meta }: ToolDeltaEvent): void {
+    // The index comes first, because a provider may name a call's id only after its first pieces.
+    let draft = this.#draftAt(this.#stepPlaces?.get(index));
+    if (draft?.id !== id) {
+      let place = this.#stepPlaces?.get(draft === undefined ? `call ${id}` : index);
+      draft = this.#draftAt(place);
+      if (draft === undefined || place === undefined) {
+        draft = new Draft('partial-call');
+        place = this.#push(draft);
+      }
+      draft.id = id;
+      this.#remember(index, place);
+      if (id !== '') this.#remember(`call ${id}`, place);
+    }
+    draft.name = name;
+    draft.add(piece);
+    draft.meta = mergeMeta(draft, meta);
+  }
+
+  #completeCall(call: ToolCallEvent): void {
+    const key = `call ${call.id}`;
+    const place = this.#put(this.#stepPlaces?.get(key) ?? this.#placeUnderOtherId(call), call);
+    if (call.id !== '') this.#remember(key, place);
+  }
+
+  /** The call that began last, if it is this one, whose id came after all of its pieces. */
+  #placeUnderOtherId({ name, arguments: whole }: ToolCallEvent): number | undefined {
+    const place = this.#slots.length - 1;
+    const draft = this.#draftAt(place);
+    const isSame = draft?.type === 'partial-call' && [name, ''].includes(draft.name) && draft.toString() === whole;
+    return isSame ? place : undefined;
+  }
+
+  #putData(key: string, data: WholePart): void {
+    this.#dataPlaces ??= new Map();
+    this.#dataPlaces.set(key, this.#put(this.#dataPlaces.get(key), data));
+  }
+
+  /** Puts a part in the place of an earlier form of itself, or else at the end. */
+  #put(place: number | undefined, part: WholePart): number {
+    if (place === undefined) return this.#push(part);
+    const meta = mergeMeta(this.#slots[place] ?? {}, part.meta);
+    this.#overwrite(place, meta === undefined ? part : { ...part, meta });
+    return place;
+  }
+
+  #push(slot: Slot): number {
+    this.#open = undefined;
+    return this.#slots.push(slot) - 1;
+  }
+
+  #overwrite(place: number, slot: Slot): void {
+    if (place < this.#stepStart) {
+      this.#overwritten ??= new Map();
+      if (!this.#overwritten.has(place)) this.#overwritten.set(place, this.#slots[place]);
+    }
+    this.#slots[place] = slot;
+  }
+
+  #reset(): void {
+    for (const slot of this.#slots.splice(this.#stepStart))
+      if (slot?.type === 'data') this.#dataPlaces?.delete(JSON.stringify([slot.name, slot.id]));
+    while ((this.#textPlaces.at(-1) ?? -1) >= this.#stepStart) this.#textPlaces.pop();
+    for (const [place, slot] of this.#overwritten ?? []) {
+      this.#slots[place] = slot;
+      if (slot?.type === 'text') this.#textPlaces.push(place);
+    }
+    this.#forgetStep();
+  }
+
+  #forgetStep(): void {
+    this.#open = undefined;
+    this.#stepPlaces = undefined;
+    this.#overwritten = undefined;
+  }
+
+  #remember(key: string | number, place: number): void {
+    this.#stepPlaces ??= new Map();
+    this.#stepPlaces.set(key, place);
+  }
+
+  #draftAt(place: number | undefined): Draft | undefined {
+    const slot = place === undefined ? undefined : this.#slots[place];
+    return slot instanceof Draft ? slot : undefined;
+  }
+}
+
+function mergeMeta({ meta: earlier }: WithMeta, later: JsonObject | undefined): JsonObject | undefined {
+  return later === undefined ? earlier : { ...earlier, ...later };
+}
