@@ -1,4 +1,5 @@
 import { type RawBuilder, sql } from 'kysely';
+import type { JsonObject } from '../core/json.ts';
 import type { Message } from '../core/messages.ts';
 import { parseStored, type RunState, STATE_COLUMNS, toRunState } from './records.ts';
 import { type Db, IS_RUNNING, type Tables, UNLISTED } from './schema.ts';
@@ -22,6 +23,8 @@ export interface NewRun {
   idempotency?: Idempotency;
   messageKey?: string;
   scope?: string;
+  /** What the door must remember of its request. An unlisted run keeps none. */
+  doorData?: JsonObject;
   /** It gets no session, and goes with its log. Its `sessionId` must be new. */
   isUnlisted?: boolean;
 }
@@ -167,6 +170,7 @@ async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application
     const session = sessions.find(({ user_id, id }) => user_id === run.userId && id === run.sessionId);
     const { turns: turn, system } = session ?? { turns: UNLISTED, system: '[]' };
     if (run.messageKey !== undefined && turn > 1) await supersede(db, run, run.messageKey);
+    const doorData = run.doorData && !run.isUnlisted ? JSON.stringify(run.doorData) : null;
     const row = {
       id: run.id,
       user_id: run.userId,
@@ -181,9 +185,10 @@ async function insertRuns(db: Db, now: RawBuilder<number>, admitted: Application
       request_hash: run.idempotency?.requestHash ?? null,
       last_seq: null,
       has_log: 1,
-      size: input.length,
+      size: input.length + (doorData?.length ?? 0),
       created_at: now,
       input,
+      door_data: doorData,
     } as const;
     rows.push(row);
     admissions.push({ outcome: 'admitted', run: toRunState(row), turn, system: parseStored(system) });

@@ -1,5 +1,6 @@
 import type { Selectable } from 'kysely';
 import type { Answer } from '../core/answer.ts';
+import type { JsonObject } from '../core/json.ts';
 import type { Message } from '../core/messages.ts';
 import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
@@ -17,7 +18,7 @@ export interface RunState {
   hasLog: boolean;
   /** What its user must be granted to read it. */
   scope: string | null;
-  /** The characters of its input and, once it has ended, of its answer, both as JSON. */
+  /** The characters of its input, its door's data and, once it has ended, its answer, all as JSON. */
   size: number;
 }
 
@@ -28,6 +29,8 @@ export interface RunRecord extends RunState {
   createdAt: number;
   endedAt: number | null;
   input: Message[];
+  /** What its door remembers of the request. */
+  doorData: JsonObject | null;
   /** Null until the run has ended. */
   answer: Answer | null;
   error: Failure | null;
@@ -71,6 +74,7 @@ export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
     createdAt: row.created_at,
     endedAt: row.ended_at,
     input: parseStored(row.input),
+    doorData: parseStored(row.door_data ?? 'null'),
     answer: parseStored(row.answer ?? 'null'),
     error: parseStored(row.error ?? 'null'),
     timing: parseStored(row.timing ?? 'null'),

@@ -41,7 +41,7 @@ export interface Tables {
     request_hash: string | null;
     last_seq: number | null;
     has_log: number;
-    /** The length of `input` and `answer`, so that a page can be sized before it is read. */
+    /** The length of `input`, `door_data` and `answer`, so that a page can be sized before it is read. */
     size: number;
     created_at: number;
     ended_at: number | null;
@@ -52,6 +52,7 @@ export interface Tables {
     scope: string | null;
     timing: string | null;
     attempts: string | null;
+    door_data: string | null;
   };
   /** One row for each commit, with the new events of all the instance's runs. */
   tw_journal: { instance_id: string; batch: number; entries: string };
@@ -91,7 +92,11 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
       primary key (run_id, last_seq))`,
   ],
   () => ['alter table tw_runs add column scope text', 'alter table tw_runs add column timing text'],
-  () => ['alter table tw_runs add column attempts text', 'alter table tw_segments add column checksum bigint'],
+  () => [
+    'alter table tw_runs add column attempts text',
+    'alter table tw_runs add column door_data text',
+    'alter table tw_segments add column checksum bigint',
+  ],
 ];
 
 /** Brings a store up to this release's version. Call it inside a transaction that excludes other instances. */

@@ -55,6 +55,15 @@ export function testStore(newLocation) {
     error: null,
   });
 
+  test("keeps a door's data with a run, unless the run is unlisted", async () => {
+    const store = await withRun();
+    const doorData = { note: 'a\0\ud800' };
+    await store.admit('kept', { doorData });
+    await store.admit('unlisted', { doorData, isUnlisted: true });
+    expect(await store.runs.get('kept')).toMatchObject({ doorData, size: 2 + JSON.stringify(doorData).length });
+    expect(await store.runs.get('unlisted')).toMatchObject({ doorData: null, size: 2 });
+  });
+
   test('reads a log from any cursor, wherever compaction has left its events', async () => {
     const store = await withRun();
     await store.admit('other');
