@@ -25,7 +25,7 @@ export interface Services {
 export type ErrorShape = (error: RequestError) => object | string;
 
 export interface Route {
-  method: 'GET' | 'POST' | 'DELETE';
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   /** `:id` stands for one segment, and `:rest` for all that follows, slashes included. */
   path: string;
   /** How its body is read. With none, it is not. */
@@ -70,7 +70,7 @@ export interface Start<Outcome extends Reading | Reply = Reading | Reply> {
   /** The request's own fields, where they are not an HTTP request's body. */
   body?: JsonObject;
   /** `isNew` is false for a run that the same `Idempotency-Key` started before. */
-  read(run: RunState & { isNew: boolean }): Outcome;
+  read(run: RunState & { isNew: boolean }): Outcome | Promise<Outcome>;
 }
 
 /** Sends a run's events to the client. */

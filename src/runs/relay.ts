@@ -1,7 +1,10 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Answer } from '../core/answer.ts';
+import type { StreamEvent } from '../core/events.ts';
+import type { JsonObject } from '../core/json.ts';
 import type { Message } from '../core/messages.ts';
 import { textOf } from '../core/messages.ts';
+import { deserialiseEvent } from '../core/serialise.ts';
 import { StreamError } from '../core/stream-error.ts';
 import type { User } from '../core/user.ts';
 import type { Producer, ProducerInput } from '../providers/producer.ts';
@@ -32,6 +35,8 @@ export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLen
   scope?: string;
   /** Store no prompt and no session, and delete the run when its log expires. `sessionId` is then ignored. */
   isUnlisted?: boolean;
+  /** Kept with the run for the door that started it, unless the run is unlisted. */
+  doorData?: JsonObject;
   idempotency?: Idempotency;
   requestId?: string;
   traceId?: string;
@@ -124,6 +129,14 @@ export class Relay {
     return { ...run, timing, attempts, answer: (await replay(this.#store.logs, run.id)).build() };
   }
 
+  /** Passes on every event that the run has stored so far. There are none once its log has expired. */
+  replay(run: RunState, onEvent: (event: StreamEvent) => void): Promise<void> {
+    return this.#store.reads.run(run.userId, async () => {
+      for await (const { events } of this.#store.logs.pages(run.id))
+        for (const line of events) onEvent(deserialiseEvent(line));
+    });
+  }
+
   /** Refuses a cursor that cannot be read from, and a reader past the limit. Call it before `read`, while a status can still be sent. */
   async admitReader(run: RunState, cursor: number): Promise<void> {
     if (!run.hasLog) throw new Refusal('log_expired', "The run's events have expired. Its answer is still stored.");
@@ -211,6 +224,7 @@ export class Relay {
       instanceId,
       model: model.name,
       idempotency,
+      doorData: isUnlisted ? undefined : request.doorData,
       system,
     };
     try {

@@ -46,7 +46,7 @@ export function corsHeaders({ method, headers }: Transport, allowed: readonly st
     'Access-Control-Allow-Credentials': 'true',
     'Access-Control-Expose-Headers': 'X-Request-ID, X-Run-ID, X-Session-ID, Retry-After',
     ...(method === 'OPTIONS' && {
-      'Access-Control-Allow-Methods': 'GET, POST, DELETE',
+      'Access-Control-Allow-Methods': 'GET, POST, PATCH, DELETE',
       'Access-Control-Max-Age': '7200',
       ...(requested && { 'Access-Control-Allow-Headers': requested }),
     }),
