@@ -48,6 +48,9 @@ export type {
   SessionHistory,
   SessionInfo,
   SessionList,
+  UsageOptions,
+  UsageReport,
+  UsageRow,
 } from './core/relay-types.ts';
 export { type Failure, StreamError, type StreamErrorCode } from './core/stream-error.ts';
 export type { AnswerWriter, CustomDialect } from './decode/custom-dialect.ts';

@@ -1,7 +1,15 @@
 import { sleep } from '../core/abort.ts';
 import { type Backoff, backoffMs } from '../core/backoff.ts';
 import type { Message } from '../core/messages.ts';
-import type { RunInfo, SessionHistory, SessionList } from '../core/relay-types.ts';
+import type {
+  PageOptions,
+  RunInfo,
+  SessionHistory,
+  SessionInfo,
+  SessionList,
+  UsageOptions,
+  UsageReport,
+} from '../core/relay-types.ts';
 import { StreamError } from '../core/stream-error.ts';
 import { EventQueue } from './answer-stream.ts';
 import { connectionFailure, headOf, httpFailure } from './http-failure.ts';
@@ -33,11 +41,6 @@ export interface AskOptions extends AttachOptions {
   params?: Record<string, unknown>;
   /** Default: a random one. Give your own to find the same run again after a page reload. */
   idempotencyKey?: string;
-}
-
-export interface PageOptions {
-  limit?: number;
-  cursor?: string | null;
 }
 
 const BACKOFF: Backoff = { firstMs: 100, maxMs: 5000 };
@@ -80,16 +83,31 @@ export class RelayClient {
     return this.#call('GET', `/v1/runs/${encodeURIComponent(runId)}`);
   }
 
-  sessions(page: PageOptions = {}): Promise<SessionList> {
-    return this.#call('GET', `/v1/sessions${queryOf(page)}`);
+  /** The most recently used first. With `search`, only those whose title contains it, in either case. */
+  sessions({ limit, cursor, search }: PageOptions & { search?: string } = {}): Promise<SessionList> {
+    return this.#call('GET', `/v1/sessions${queryOf({ limit, cursor, search })}`);
   }
 
-  history(sessionId: string, page: PageOptions = {}): Promise<SessionHistory> {
-    return this.#call('GET', `/v1/sessions/${encodeURIComponent(sessionId)}${queryOf(page)}`);
+  history(sessionId: string, { limit, cursor }: PageOptions = {}): Promise<SessionHistory> {
+    return this.#call('GET', `/v1/sessions/${encodeURIComponent(sessionId)}${queryOf({ limit, cursor })}`);
+  }
+
+  renameSession(sessionId: string, title: string): Promise<SessionInfo> {
+    return this.#call('PATCH', `/v1/sessions/${encodeURIComponent(sessionId)}`, { title });
   }
 
   deleteSession(sessionId: string): Promise<void> {
     return this.#call('DELETE', `/v1/sessions/${encodeURIComponent(sessionId)}`);
+  }
+
+  /** Stops the user's runs, and erases them with all the user's sessions. Their usage stays. */
+  eraseSessions(): Promise<void> {
+    return this.#call('DELETE', '/v1/sessions?all=true');
+  }
+
+  /** Usage by day, user and model: the user's own, or everyone's with the scope `tokenwire:usage`. */
+  usage({ userId, ...options }: UsageOptions = {}): Promise<UsageReport> {
+    return this.#call('GET', `/v1/usage${queryOf({ ...options, user_id: userId })}`);
   }
 
   #stream(
@@ -120,12 +138,12 @@ export class RelayClient {
     return Object.assign(stream, { started, stop });
   }
 
-  async #call<T>(method: string, path: string): Promise<T> {
+  async #call<T>(method: string, path: string, body?: object): Promise<T> {
     const startedAt = performance.now();
     for (let attempt = 0; ; attempt++) {
       let error: StreamError;
       try {
-        const response = await this.#send(path, { method }, AbortSignal.timeout(this.#idleTimeoutMs));
+        const response = await this.#send(path, { method, body }, AbortSignal.timeout(this.#idleTimeoutMs));
         const text = await response.text();
         // An earlier try may have deleted it, and lost only its reply.
         if (response.status === 204 || (method === 'DELETE' && attempt > 0 && response.status === 404))
@@ -179,11 +197,9 @@ async function tokenFrom(
   }
 }
 
-function queryOf({ limit, cursor }: PageOptions): string {
-  const query = new URLSearchParams({
-    ...(limit !== undefined && { limit: String(limit) }),
-    ...(cursor && { cursor }),
-  });
+function queryOf({ cursor, ...fields }: Record<string, string | number | null | undefined>): string {
+  const query = new URLSearchParams(cursor ? { cursor: String(cursor) } : {});
+  for (const [name, value] of Object.entries(fields)) if (value !== undefined) query.set(name, String(value));
   return `?${query}`;
 }
 

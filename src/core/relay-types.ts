@@ -41,7 +41,7 @@ export interface Attempt {
 
 export interface SessionInfo {
   id: string;
-  /** The start of its first question. */
+  /** The start of its first question, until it is renamed. */
   title: string;
   created_at: number;
   updated_at: number;
@@ -58,6 +58,7 @@ export interface HistoryMessage extends Message {
   status?: RunStatus;
   model?: string;
   reasoning?: string;
+  parts?: Answer['parts'];
   finish_reason?: Answer['finishReason'];
   error?: Failure | null;
 }
@@ -67,4 +68,46 @@ export interface SessionHistory extends SessionInfo {
   messages: HistoryMessage[];
   /** For the turns before these. */
   next_cursor: string | null;
+}
+
+export interface UsageCounts {
+  /** The runs that have ended. The next four divide them by status. */
+  runs: number;
+  completed: number;
+  cancelled: number;
+  failed: number;
+  interrupted: number;
+  /** The runs for which the provider gave no figure. If there are any, the token counts are too low. */
+  runs_without_usage: number;
+  input_tokens: number;
+  output_tokens: number;
+  cached_tokens: number;
+  reasoning_tokens: number;
+}
+
+export interface UsageRow extends UsageCounts {
+  /** The day in UTC on which the runs ended, as `YYYY-MM-DD`. */
+  day: string;
+  user_id: string;
+  model: string;
+}
+
+export interface UsageReport {
+  /** The earliest day first. */
+  usage: UsageRow[];
+  next_cursor: string | null;
+}
+
+export interface PageOptions {
+  limit?: number;
+  /** The `next_cursor` of the page before. */
+  cursor?: string | null;
+}
+
+export interface UsageOptions extends PageOptions {
+  userId?: string;
+  model?: string;
+  /** The first and the last day in UTC, as `YYYY-MM-DD`. */
+  from?: string;
+  to?: string;
 }

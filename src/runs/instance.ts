@@ -18,6 +18,7 @@ const COMPACT_MS = 5000;
 const FOLLOWERS_MS = 150;
 const STOP_POLL_MS = 500;
 const EXPIRE_MS = 60_000;
+const COUNT_MS = 5000;
 const MAX_SILENT_BEATS = 3;
 const ADMISSION_LOST: Failure = { code: 'interrupted', message: 'The store has lost the run' };
 const NEVER_STARTED: Failure = { code: 'interrupted', message: 'The store failed while the run was starting' };
@@ -38,6 +39,7 @@ export class Instance {
   readonly #chores: Chore[];
   #committer: Committer | undefined = undefined;
   #isRenewing = true;
+  #isClosing = false;
   /** Beats since the store last confirmed a write, and since it last showed that a run could be admitted. */
   #silentBeats = 0;
   #blockedBeats = 0;
@@ -57,6 +59,9 @@ export class Instance {
 
     const chore = (what: string, intervalMs: number, work: () => Promise<void>): Chore =>
       new Chore(intervalMs, work, (error) => observer.trouble(`Cannot ${what}`, error));
+    const inSteps = (what: string, intervalMs: number, step: () => Promise<boolean>): Chore =>
+      chore(what, intervalMs, () => this.#repeat(step));
+    const { logRetentionMs, sessionRetentionMs } = limits;
     const beatMs = Math.min(limits.leaseMs / 5, 1000);
     const stops = chore('look for stopped runs', STOP_POLL_MS, () => this.#applyStops());
     this.#renewal = chore('renew the lease', beatMs, () => this.#renew());
@@ -69,8 +74,13 @@ export class Instance {
       chore('check that runs can be admitted', beatMs, () => this.#checkAdmissions()),
       // If this instance cannot reach the store, the others may not have either, and they get time to renew their leases.
       chore('close out interrupted runs', beatMs, async () => (this.isHealthy ? reap(store, observer) : undefined)),
-      chore('expire logs', Math.min(limits.logRetentionMs, EXPIRE_MS), () => this.#expire()),
+      inSteps('count usage', COUNT_MS, () => store.usage.countSome()),
+      inSteps('expire logs', Math.min(logRetentionMs, EXPIRE_MS), () => store.logs.expire(logRetentionMs)),
     ];
+    if (sessionRetentionMs !== undefined) {
+      const intervalMs = Math.min(sessionRetentionMs, EXPIRE_MS);
+      this.#chores.push(inSteps('expire sessions', intervalMs, () => store.sessions.expire(sessionRetentionMs)));
+    }
     store.onHint(({ kind, instanceId }) => {
       if (kind === 'journal') this.delivery.hint(instanceId);
       else if (instanceId === this.id) stops.run();
@@ -97,6 +107,7 @@ export class Instance {
 
   /** Gives up the lease, and then closes out any run that was still here, as it would a crashed instance's. */
   async close(): Promise<void> {
+    this.#isClosing = true;
     await Promise.all([...this.#chores.map((chore) => chore.stop()), this.delivery.close()]);
     const id = this.#endLease();
     try {
@@ -220,7 +231,8 @@ export class Instance {
     }
   }
 
-  async #expire(): Promise<void> {
-    while (this.id !== undefined && (await this.#store.logs.expire(this.#limits.logRetentionMs))) await setImmediate();
+  /** Takes steps while each says that more is due. A backlog is left to the next start, or to another instance. */
+  async #repeat(step: () => Promise<boolean>): Promise<void> {
+    while (this.id !== undefined && !this.#isClosing && (await step())) await setImmediate();
   }
 }

@@ -14,6 +14,8 @@ import type { RunRecord, RunState } from '../store/records.ts';
 import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
+import type { UsageLedger } from '../store/usage.ts';
+import { eraseUser } from './erasure.ts';
 import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
@@ -77,6 +79,10 @@ export class Relay {
 
   get sessions(): Sessions {
     return this.#store.sessions;
+  }
+
+  get usage(): UsageLedger {
+    return this.#store.usage;
   }
 
   get status(): 'ready' | 'draining' | 'store_unavailable' {
@@ -187,6 +193,11 @@ export class Relay {
         throw new Refusal('session_busy', "The session's run would not stop. Try again.", outcome.id);
       }
     }
+  }
+
+  /** Stops a user's runs, and removes them with all the user's sessions. */
+  eraseUser(userId: string): Promise<void> {
+    return eraseUser(this.#store.sessions, userId, (run) => this.stop(run, this.#limits.leaseMs + STOP_WAIT_MS));
   }
 
   /** Refuses new runs, lets those under way finish or interrupts them at the deadline, and ends all readers. */

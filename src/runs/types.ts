@@ -12,6 +12,8 @@ export interface Limits {
   /** How much of a session's history goes into a prompt, in characters. */
   maxHistoryChars: number;
   logRetentionMs: number;
+  /** Without it, sessions are kept. */
+  sessionRetentionMs?: number;
   leaseMs: number;
 }
 

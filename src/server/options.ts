@@ -49,6 +49,8 @@ const limits = z.strictObject({
   maxRunMs: duration.default(3_600_000),
   maxHistoryChars: count.default(100_000),
   logRetentionMs: count.default(86_400_000),
+  /** Default: sessions are kept. */
+  sessionRetentionMs: count.optional(),
   leaseMs: duration.min(500).default(15_000),
   heartbeatMs: duration.min(10).default(15_000),
   drainMs: z.int().nonnegative().default(60_000),

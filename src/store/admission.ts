@@ -120,7 +120,8 @@ async function supersede(db: Db, { userId, sessionId }: NewRun, messageKey: stri
     .select((query) => query.fn.min('turn').as('turn'))
     .where('user_id', '=', userId)
     .where('session_id', '=', sessionId)
-    .where('message_key', '=', messageKey)
+    // A turn that came through another door has no key, so clients know it by its run's id.
+    .where((row) => row.or([row('message_key', '=', messageKey), row('id', '=', messageKey)]))
     .where('is_superseded', '=', 0);
   await db
     .updateTable('tw_runs')

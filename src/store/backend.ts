@@ -10,6 +10,10 @@ export interface EndingRow {
   error: string | null;
   timing: string | null;
   attempts: string | null;
+  usage: string;
+  uiOutput: string | null;
+  /** The characters of `answer` and `uiOutput`. */
+  size: number;
 }
 
 /** One commit of one instance. Batches count up from 1, and a repeated one changes nothing. */

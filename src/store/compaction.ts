@@ -1,10 +1,12 @@
+import { setImmediate } from 'node:timers/promises';
+import type { Backend } from './backend.ts';
 import { type Db, HAS_LOG, type Tables } from './schema.ts';
 import { checksumOf, cutSlice, lastSeqOf, packEvents, type Slice, unpackJournal } from './slices.ts';
 
 export const SEGMENT_SIZE: number = 16 * 1024;
 
 /** Runs work under the `logs` lock. */
-export type Step = <T>(work: (db: Db) => Promise<T>) => Promise<T>;
+type Step = <T>(work: (db: Db) => Promise<T>) => Promise<T>;
 
 type Segment = Omit<Tables['tw_segments'], 'checksum'>;
 
@@ -47,6 +49,16 @@ export async function compact(db: Db, step: Step, instanceId: string, throughBat
       held.deleteFrom('tw_journal').where('instance_id', '=', instanceId).where('batch', '<=', last).execute(),
     );
   }
+}
+
+/** Takes the `logs` lock for each step, and lets other work run between them. */
+export function compactInSteps(
+  backend: Backend,
+  instanceId: string,
+  throughBatch: number = Number.MAX_SAFE_INTEGER,
+): Promise<void> {
+  const step: Step = (work) => setImmediate().then(() => backend.exclusively(['logs'], work));
+  return compact(backend.db, step, instanceId, throughBatch);
 }
 
 /** Before events are deleted, they must all be in segments: a journal row holds other runs' events too. */

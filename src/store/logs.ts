@@ -1,10 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
 import { sql } from 'kysely';
 import type { Backend } from './backend.ts';
-import { compact, compactAllOf, SEGMENT_SIZE, type Step } from './compaction.ts';
+import { compactAllOf, compactInSteps, SEGMENT_SIZE } from './compaction.ts';
 import { type Db, HAS_LOG, type Tables, UNLISTED } from './schema.ts';
 import { checksumOf, cutSlice, lastSeqOf, type Slice, unpackJournal, unpackSegment } from './slices.ts';
 import { damaged } from './store-error.ts';
+import { tally } from './tally.ts';
 
 const SEGMENTS_PER_PAGE = 16;
 /** A reader is given about this many characters at a time, which bounds what a slow one holds. */
@@ -102,9 +103,8 @@ export class Logs {
   }
 
   /** Moves an instance's journal into segments, up to and including a batch. */
-  compact(instanceId: string, throughBatch: number = Number.MAX_SAFE_INTEGER): Promise<void> {
-    const step: Step = (work) => setImmediate().then(() => this.#backend.exclusively(['logs'], work));
-    return compact(this.#backend.db, step, instanceId, throughBatch);
+  compact(instanceId: string, throughBatch?: number): Promise<void> {
+    return compactInSteps(this.#backend, instanceId, throughBatch);
   }
 
   /** Deletes some of the logs of runs that ended so long ago, and such unlisted runs whole. Tells whether more may be due. */
@@ -116,16 +116,18 @@ export class Logs {
       .where('ended_at', '<', sql<number>`(select ${this.#backend.now}) - ${ageMs}`)
       .limit(RUNS_PER_EXPIRY)
       .execute();
+    const unlisted = due.filter(({ turn }) => turn === UNLISTED).map(({ id }) => id);
     if (due.length > 0) {
       const ids = due.map(({ id }) => id);
       await this.#backend.exclusively(['logs'], async (db) => {
         await compactAllOf(db, due);
+        if (unlisted.length > 0) await tally(db, unlisted);
         await db.deleteFrom('tw_segments').where('run_id', 'in', ids).execute();
         await db.deleteFrom('tw_runs').where('id', 'in', ids).where('turn', '=', UNLISTED).execute();
         await db.updateTable('tw_runs').set({ has_log: 0 }).where('id', 'in', ids).execute();
       });
     }
-    this.#isScrubDue ||= due.some(({ turn }) => turn === UNLISTED);
+    this.#isScrubDue ||= unlisted.length > 0;
     if (due.length === RUNS_PER_EXPIRY) return true;
     if (this.#isScrubDue) await this.#backend.scrub();
     this.#isScrubDue = false;

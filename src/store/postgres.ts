@@ -24,13 +24,25 @@ const APPEND = `
     insert into tw_journal (instance_id, batch, entries) select id, $2, $4 from lease
   ), ended as (
     update tw_runs set status = e.status, last_seq = e.last_seq, answer = e.answer, error = e.error,
-      timing = e.timing, attempts = e.attempts, size = size + length(e.answer), ended_at = ${NOW}
-    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[], $10::text[], $11::text[])
-      as e(id, status, last_seq, answer, error, timing, attempts)
+      timing = e.timing, attempts = e.attempts, usage = e.usage, ui_output = e.ui_output,
+      size = tw_runs.size + e.size, ended_at = ${NOW}
+    from lease, unnest($5::text[], $6::text[], $7::bigint[], $8::text[], $9::text[], $10::text[], $11::text[],
+      $12::text[], $13::text[], $14::bigint[]) as e(id, status, last_seq, answer, error, timing, attempts, usage, ui_output, size)
     where tw_runs.id = e.id
   )
   select pg_notify('${CHANNEL}', 'journal ' || id) from lease`;
-const ENDING_COLUMNS = ['runId', 'status', 'lastSeq', 'answer', 'error', 'timing', 'attempts'] as const;
+const ENDING_COLUMNS = [
+  'runId',
+  'status',
+  'lastSeq',
+  'answer',
+  'error',
+  'timing',
+  'attempts',
+  'usage',
+  'uiOutput',
+  'size',
+] as const;
 
 // PostgreSQL has no timeout for a client that stops in the middle of sending a statement or of taking its result. This
 // ends such a connection, but only if it is an instance's and holds up another instance.

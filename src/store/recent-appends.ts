@@ -33,5 +33,5 @@ export class RecentAppends {
 }
 
 function sizeOf({ entries, endings }: Append): number {
-  return endings.reduce((size, { answer }) => size + answer.length, entries.length);
+  return endings.reduce((total, { size }) => total + size, entries.length);
 }

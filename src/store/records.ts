@@ -2,6 +2,7 @@ import type { Selectable } from 'kysely';
 import type { Answer } from '../core/answer.ts';
 import type { JsonObject } from '../core/json.ts';
 import type { Message } from '../core/messages.ts';
+import { unpackAnswer } from '../core/packed-answer.ts';
 import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 import type { Tables } from './schema.ts';
@@ -18,7 +19,7 @@ export interface RunState {
   hasLog: boolean;
   /** What its user must be granted to read it. */
   scope: string | null;
-  /** The characters of its input, its door's data and, once it has ended, its answer, all as JSON. */
+  /** The characters of its input, its door's data and, once it has ended, its output, all as JSON. */
   size: number;
 }
 
@@ -33,6 +34,8 @@ export interface RunRecord extends RunState {
   doorData: JsonObject | null;
   /** Null until the run has ended. */
   answer: Answer | null;
+  /** An agent's answer as the AI SDK's chunks. Null for other runs, and until the end. */
+  uiOutput: JsonObject[] | null;
   error: Failure | null;
   timing: RunTiming | null;
   /** Stored with the ending, so empty for a run that a crash ended. */
@@ -75,7 +78,8 @@ export function toRunRecord(row: Selectable<Tables['tw_runs']>): RunRecord {
     endedAt: row.ended_at,
     input: parseStored(row.input),
     doorData: parseStored(row.door_data ?? 'null'),
-    answer: parseStored(row.answer ?? 'null'),
+    answer: row.answer === null ? null : unpackAnswer(parseStored(row.answer)),
+    uiOutput: parseStored(row.ui_output ?? 'null'),
     error: parseStored(row.error ?? 'null'),
     timing: parseStored(row.timing ?? 'null'),
     attempts: parseStored(row.attempts ?? '[]'),

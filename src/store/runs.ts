@@ -1,5 +1,7 @@
 import { sql } from 'kysely';
 import type { Answer } from '../core/answer.ts';
+import type { JsonObject } from '../core/json.ts';
+import { packAnswer } from '../core/packed-answer.ts';
 import type { Attempt, RunStatus, RunTiming } from '../core/relay-types.ts';
 import type { Failure } from '../core/stream-error.ts';
 import { type Admission, findPrecedents, type Idempotency, type NewRun, type RunLimits } from './admission.ts';
@@ -19,6 +21,8 @@ export interface RunEnding {
   error: Failure | null;
   timing?: RunTiming;
   attempts?: Attempt[];
+  /** An agent's answer as the AI SDK's chunks. */
+  uiOutput?: JsonObject[];
 }
 
 export interface Commit {
@@ -118,7 +122,7 @@ export class Runs {
 
   /** Ends a run whose owner is fenced and whose journal is compacted. False if another instance got there first. */
   closeOut(ending: RunEnding, lastEvent: string): Promise<boolean> {
-    const { runId, status, lastSeq, answer, error } = toRow(ending);
+    const { runId, status, lastSeq, answer, error, usage, uiOutput, size } = toRow(ending);
     return this.#backend.exclusively(['logs'], async (db) => {
       const { numUpdatedRows } = await db
         .updateTable('tw_runs')
@@ -127,7 +131,9 @@ export class Runs {
           last_seq: lastSeq,
           answer,
           error,
-          size: sql`size + ${answer.length}`,
+          usage,
+          ui_output: uiOutput,
+          size: sql`size + ${size}`,
           ended_at: this.#backend.now,
         })
         .where('id', '=', runId)
@@ -140,12 +146,17 @@ export class Runs {
   }
 }
 
-function toRow({ answer, error, timing, attempts, ...rest }: RunEnding): EndingRow {
+function toRow({ answer, error, timing, attempts, uiOutput, ...rest }: RunEnding): EndingRow {
+  const answerJson = JSON.stringify(packAnswer(answer));
+  const uiJson = uiOutput ? JSON.stringify(uiOutput) : null;
   return {
     ...rest,
-    answer: JSON.stringify(answer),
+    answer: answerJson,
+    uiOutput: uiJson,
+    size: answerJson.length + (uiJson?.length ?? 0),
     error: error && JSON.stringify(error),
     timing: timing ? JSON.stringify(timing) : null,
     attempts: attempts ? JSON.stringify(attempts) : null,
+    usage: JSON.stringify(answer.usage),
   };
 }

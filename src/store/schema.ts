@@ -1,5 +1,5 @@
 import { type Generated, type Kysely, sql } from 'kysely';
-import type { RunStatus } from '../core/relay-types.ts';
+import type { RunStatus, UsageRow } from '../core/relay-types.ts';
 
 /** The user pressed Stop, or asked the session's next question. */
 export type StopReason = 'stopped' | 'superseded';
@@ -41,7 +41,7 @@ export interface Tables {
     request_hash: string | null;
     last_seq: number | null;
     has_log: number;
-    /** The length of `input`, `door_data` and `answer`, so that a page can be sized before it is read. */
+    /** The length of `input`, `door_data`, `answer` and `ui_output`, so that a page can be sized before it is read. */
     size: number;
     created_at: number;
     ended_at: number | null;
@@ -53,7 +53,14 @@ export interface Tables {
     timing: string | null;
     attempts: string | null;
     door_data: string | null;
+    ui_output: string | null;
+    /** A copy of the answer's, so that counting need not parse the answer. Null until the end, and before format 3. */
+    usage: string | null;
+    /** Whether `tw_usage` includes the run. */
+    is_counted: Generated<number>;
   };
+  /** Totals of the runs that have ended. No row is ever deleted. */
+  tw_usage: UsageRow;
   /** One row for each commit, with the new events of all the instance's runs. */
   tw_journal: { instance_id: string; batch: number; entries: string };
   /** The same events, moved here by run. Those written before format 3 have no checksum. */
@@ -96,6 +103,17 @@ const MIGRATIONS: readonly ((beforeText: string) => string[])[] = [
     'alter table tw_runs add column attempts text',
     'alter table tw_runs add column door_data text',
     'alter table tw_segments add column checksum bigint',
+    'alter table tw_runs add column usage text',
+    'alter table tw_runs add column ui_output text',
+    'alter table tw_runs add column is_counted integer not null default 0',
+    'create index tw_runs_uncounted on tw_runs (ended_at) where is_counted = 0 and ended_at is not null',
+    `create table tw_usage (
+      day text not null, user_id text not null, model text not null, runs bigint not null, completed bigint not null,
+      cancelled bigint not null, failed bigint not null, interrupted bigint not null, runs_without_usage bigint not null,
+      input_tokens bigint not null, output_tokens bigint not null, cached_tokens bigint not null,
+      reasoning_tokens bigint not null, primary key (user_id, day, model))`,
+    'create index tw_usage_days on tw_usage (day, user_id, model)',
+    'create index tw_sessions_expiry on tw_sessions (updated_at)',
   ],
 ];
 
@@ -116,3 +134,4 @@ export async function migrate(db: Db, beforeText: string): Promise<void> {
 /** Inline, because SQLite uses a partial index only when it sees the same literal. */
 export const IS_RUNNING = sql<boolean>`status = 'running'`;
 export const HAS_LOG = sql<boolean>`has_log = 1`;
+export const UNCOUNTED = sql<boolean>`is_counted = 0 and ended_at is not null`;

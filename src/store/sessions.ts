@@ -1,10 +1,10 @@
 import { sql } from 'kysely';
-import { findPrecedents } from './admission.ts';
 import type { Backend } from './backend.ts';
-import { compactAllOf } from './compaction.ts';
+import { type Choice, deleteSome } from './deletion.ts';
 import type { ReadQueue } from './read-queue.ts';
 import { parseStored, type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
-import { type Tables, UNLISTED } from './schema.ts';
+import { type Db, IS_RUNNING, type Tables, UNLISTED } from './schema.ts';
+import { firstWithin } from './sizes.ts';
 
 export interface SessionRecord {
   id: string;
@@ -18,11 +18,14 @@ export type SessionCursor = Pick<SessionRecord, 'updatedAt' | 'id'>;
 const COLUMNS = ['id', 'title', 'created_at', 'updated_at'] as const;
 /** A page of turns stops at about this many characters, but always holds one. */
 const MAX_PAGE_SIZE = 4 * 1024 * 1024;
+const TITLES_PER_READ = 500;
+const SESSIONS_PER_EXPIRY = 50;
 
 /** Sessions and their turns. A session id means something only together with its user. */
 export class Sessions {
   readonly #backend: Backend;
   readonly #reads: ReadQueue;
+  #isScrubDue = false;
 
   constructor(backend: Backend, reads: ReadQueue) {
     this.#backend = backend;
@@ -34,6 +37,31 @@ export class Sessions {
     let query = this.#backend.db.selectFrom('tw_sessions').select(COLUMNS).where('user_id', '=', userId);
     if (after) query = query.where(sql<boolean>`(updated_at, id) < (${after.updatedAt}, ${after.id})`);
     return (await query.orderBy('updated_at', 'desc').orderBy('id', 'desc').limit(limit).execute()).map(toSession);
+  }
+
+  /** As `list`, for the sessions whose title contains the text. It is compared here: the databases fold case differently. */
+  async search(userId: string, text: string, limit: number, after?: SessionCursor): Promise<SessionRecord[]> {
+    const wanted = fold(text);
+    const found: SessionRecord[] = [];
+    for (let cursor = after; found.length < limit; ) {
+      const page = await this.#reads.run(userId, () => this.list(userId, TITLES_PER_READ, cursor));
+      found.push(...page.filter(({ title }) => fold(title).includes(wanted)));
+      if (page.length < TITLES_PER_READ) break;
+      cursor = page.at(-1);
+    }
+    return found.slice(0, limit);
+  }
+
+  /** The session keeps its place in the list, and its age. */
+  async rename(userId: string, id: string, title: string): Promise<SessionRecord | undefined> {
+    const row = await this.#backend.db
+      .updateTable('tw_sessions')
+      .set({ title: JSON.stringify(title) })
+      .where('user_id', '=', userId)
+      .where('id', '=', id)
+      .returning(COLUMNS)
+      .executeTakeFirst();
+    return row && toSession(row);
   }
 
   async get(userId: string, id: string): Promise<SessionRecord | undefined> {
@@ -69,37 +97,84 @@ export class Sessions {
       .where('turn', '>', UNLISTED)
       .where('turn', '<', before);
     const sizes = await earlier.select(['turn', 'size']).orderBy('turn', 'desc').limit(limit).execute();
-    let total = 0;
-    let first = before;
-    for (const { turn, size } of sizes) {
-      if (total > MAX_PAGE_SIZE) break;
-      total += size;
-      first = turn;
-    }
+    const first = firstWithin(sizes, MAX_PAGE_SIZE).at(-1)?.turn ?? before;
     const page = earlier.selectAll().where('turn', '>=', first).orderBy('turn').limit(limit);
     return this.#reads.run(userId, async () => (await page.execute()).map(toRunRecord));
   }
 
-  /** Removes a session with its runs, logs and idempotency keys, unless one of its runs is under way. */
-  async delete(userId: string, id: string): Promise<'deleted' | 'absent' | RunState> {
-    const outcome = await this.#backend.exclusively(['runs', 'logs'], async (db) => {
-      const [busy] = await findPrecedents(db, [{ userId, sessionId: id }]);
-      if (busy?.outcome === 'session_busy') return busy.run;
-      const runs = db.selectFrom('tw_runs').where('user_id', '=', userId).where('session_id', '=', id);
-      await compactAllOf(db, await runs.select('instance_id').distinct().execute());
-      await db.deleteFrom('tw_segments').where('run_id', 'in', runs.select('id')).execute();
-      await db.deleteFrom('tw_sessions').where('user_id', '=', userId).where('id', '=', id).execute();
-      // Runs are counted, because an unlisted one has no session's row.
-      const { numDeletedRows } = await db
-        .deleteFrom('tw_runs')
-        .where('user_id', '=', userId)
-        .where('session_id', '=', id)
-        .executeTakeFirstOrThrow();
-      return numDeletedRows > 0 ? 'deleted' : 'absent';
-    });
-    if (outcome === 'deleted') await this.#backend.scrub();
-    return outcome;
+  /** A user's runs that are under way, on any instance. */
+  async runningOf(userId: string): Promise<RunState[]> {
+    return (await runsOf(this.#backend.db, userId).select(STATE_COLUMNS).where(IS_RUNNING).execute()).map(toRunState);
   }
+
+  /** Removes a session with its runs, logs and idempotency keys, or gives the run under way that prevents it. */
+  async delete(userId: string, id: string): Promise<'deleted' | 'absent' | RunState> {
+    const choose: Choice = (db) => runsOf(db, userId).where('session_id', '=', id).orderBy('turn');
+    const count = await this.#deleteAll(choose);
+    // Runs are looked for, because an unlisted one has no session's row.
+    const last = await choose(this.#backend.db)
+      .select(STATE_COLUMNS)
+      .clearOrderBy()
+      .orderBy('turn', 'desc')
+      .limit(1)
+      .executeTakeFirst();
+    if (last !== undefined) return toRunState(last);
+    return count > 0 ? 'deleted' : 'absent';
+  }
+
+  /** Removes a user's sessions and unlisted runs, except those under way. Tells whether nothing is left. */
+  async erase(userId: string): Promise<boolean> {
+    const choose: Choice = (db) => runsOf(db, userId).orderBy('session_id').orderBy('turn');
+    await this.#deleteAll(choose);
+    return (await choose(this.#backend.db).select('id').limit(1).executeTakeFirst()) === undefined;
+  }
+
+  /** Removes some of the sessions in which nothing has begun or ended for so long. Tells whether more may be due. */
+  async expire(ageMs: number): Promise<boolean> {
+    const { db, now } = this.#backend;
+    const cutoff = sql<number>`(select ${now}) - ${ageMs}`;
+    const isOver = sql<boolean>`not exists (
+      select 1 from tw_runs as last where last.user_id = tw_sessions.user_id and last.session_id = tw_sessions.id
+        and last.turn = tw_sessions.turns and (last.ended_at is null or last.ended_at >= ${cutoff}))`;
+    const due = await db
+      .selectFrom('tw_sessions')
+      .select(['user_id', 'id'])
+      .where('updated_at', '<', cutoff)
+      .where(isOver)
+      .orderBy('updated_at')
+      .limit(SESSIONS_PER_EXPIRY)
+      .execute();
+    const keys = due.map(({ user_id, id }) => sql`(user_id = ${user_id} and session_id = ${id})`);
+    // A session that is asked a question meanwhile is no longer due.
+    const isStillDue = sql<boolean>`(select updated_at from tw_sessions
+      where tw_sessions.user_id = tw_runs.user_id and tw_sessions.id = tw_runs.session_id) < ${cutoff}`;
+    const choose: Choice = (held) =>
+      held
+        .selectFrom('tw_runs')
+        .where(sql<boolean>`(${sql.join(keys, sql` or `)})`)
+        .where(isStillDue)
+        .orderBy('turn');
+    const isMore = due.length > 0 && (await deleteSome(this.#backend, choose)) > 0;
+    if (!isMore && this.#isScrubDue) await this.#backend.scrub();
+    this.#isScrubDue = isMore;
+    return isMore;
+  }
+
+  async #deleteAll(choose: Choice): Promise<number> {
+    let total = 0;
+    for (let count = 1; count > 0; total += count) count = await deleteSome(this.#backend, choose);
+    if (total > 0) await this.#backend.scrub();
+    return total;
+  }
+}
+
+function runsOf(db: Db, userId: string): ReturnType<Choice> {
+  return db.selectFrom('tw_runs').where('user_id', '=', userId);
+}
+
+/** Makes letters of either case, and full-width and half-width forms, the same. Lower case first, which joins ẞ and ß. */
+function fold(text: string): string {
+  return text.normalize('NFKC').toLowerCase().toUpperCase().normalize('NFKC');
 }
 
 function toSession(row: Pick<Tables['tw_sessions'], (typeof COLUMNS)[number]>): SessionRecord {

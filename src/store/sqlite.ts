@@ -21,7 +21,7 @@ const NOW = "cast(unixepoch('subsec') * 1000 as integer)";
 const IS_NEXT = 'exists (select 1 from tw_instances where id = ?1 and batch = ?2 - 1)';
 const INSERT_ENTRIES = `insert into tw_journal (instance_id, batch, entries) select ?1, ?2, ?3 where ${IS_NEXT}`;
 const END_RUN = `update tw_runs set status = ?4, last_seq = ?5, answer = ?6, error = ?7, timing = ?8, attempts = ?9,
-  size = size + length(?6), ended_at = ${NOW} where id = ?3 and ${IS_NEXT}`;
+  usage = ?10, ui_output = ?11, size = size + ?12, ended_at = ${NOW} where id = ?3 and ${IS_NEXT}`;
 const RENEW = `update tw_instances set batch = ?2, lease_until = ${NOW} + ?3 where id = ?1 and batch = ?2 - 1`;
 const LAST_BATCH = 'select batch from tw_instances where id = ?';
 
@@ -77,9 +77,9 @@ function statementsOf({ instanceId, batch, leaseMs, entries, endings }: Append):
   return [
     { sql: 'begin immediate' },
     { sql: INSERT_ENTRIES, parameters: [instanceId, batch, entries] },
-    ...endings.map(({ runId, status, lastSeq, answer, error, timing, attempts }) => ({
+    ...endings.map(({ runId, status, lastSeq, answer, error, timing, attempts, usage, uiOutput, size }) => ({
       sql: END_RUN,
-      parameters: [instanceId, batch, runId, status, lastSeq, answer, error, timing, attempts],
+      parameters: [instanceId, batch, runId, status, lastSeq, answer, error, timing, attempts, usage, uiOutput, size],
     })),
     { sql: RENEW, parameters: [instanceId, batch, leaseMs] },
     { sql: 'commit' },

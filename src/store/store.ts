@@ -7,12 +7,14 @@ import { ReadQueue } from './read-queue.ts';
 import { Runs } from './runs.ts';
 import { migrate } from './schema.ts';
 import { Sessions } from './sessions.ts';
+import { UsageLedger } from './usage.ts';
 
 export interface Store {
   readonly leases: Leases;
   readonly runs: Runs;
   readonly logs: Logs;
   readonly sessions: Sessions;
+  readonly usage: UsageLedger;
   /** Every read of text for a user goes through this. `sessions` uses it by itself. */
   readonly reads: ReadQueue;
   onHint(listener: (hint: Hint) => void): void;
@@ -46,6 +48,7 @@ export async function openStore(location: string): Promise<Store> {
     runs: new Runs(backend),
     logs: new Logs(backend),
     sessions: new Sessions(backend, reads),
+    usage: new UsageLedger(backend),
     onHint: backend.onHint,
     close: backend.close,
   };

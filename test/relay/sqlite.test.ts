@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { DatabaseSync } from 'node:sqlite';
 import { describe, expect, test } from 'vitest';
+import { answerOf } from '../../src/core/answer.ts';
 import { openStore } from '../../src/store/store.ts';
 import { later, scratchFile, until } from '../support/processes.js';
 import { cleanUpAfterEach, startRelay } from '../support/relay.ts';
@@ -53,7 +54,15 @@ test('no deleted text is left in the file, however its rows were moved about', a
       .sort()
       .map(([, id]) => id);
   for (const [at, runId] of shuffled().entries()) {
-    const endings = [{ runId, status: 'completed', lastSeq: 1, answer: textOf(runId), error: null }];
+    const endings = [
+      {
+        runId,
+        status: 'completed',
+        lastSeq: 1,
+        answer: answerOf([{ type: 'text', text: textOf(runId) }]),
+        error: null,
+      },
+    ];
     await runs.commit({
       instanceId: 'i',
       batch: at + 1,

@@ -6,32 +6,41 @@ import { replyOf } from '../../sessions/history.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import { type Call, NO_CONTENT, type Reply, type Route, type Services } from '../door.ts';
 import { idOf, validate } from '../fields.ts';
+import { BAD_CURSOR, pageLimit } from './paging.ts';
+import { usageReply } from './usage.ts';
 
-const LIMIT = 'must be a whole number from 1 to 200';
-const CURSOR = 'must be the next_cursor of an earlier page';
-const limit = z.coerce.number(LIMIT).int(LIMIT).min(1, LIMIT).max(200, LIMIT).default(50);
+const MAX_TITLE_LENGTH = 200;
+const limit = pageLimit(50, 200);
+const titleText = z.string().trim().max(MAX_TITLE_LENGTH, `must have at most ${MAX_TITLE_LENGTH} characters`);
+const renameRequest = z.strictObject({ title: titleText.min(1, 'must not be empty') });
+// Without this, a request for one session that lost its id on the way would erase them all.
+const eraseQuery = z.strictObject({ all: z.literal('true', 'must be true, to erase all of your sessions') });
 const listQuery = z.object({
   limit,
+  search: titleText.optional(),
   cursor: z
     .string()
-    .regex(/^\d{1,15}-(?:[\da-f]{2})+$/, CURSOR)
+    .regex(/^\d{1,15}-(?:[\da-f]{2})+$/, BAD_CURSOR)
     .optional(),
 });
 const historyQuery = z.object({
   limit,
   cursor: z
     .string()
-    .regex(/^\d{1,9}$/, CURSOR)
+    .regex(/^\d{1,9}$/, BAD_CURSOR)
     .transform(Number)
     .optional(),
 });
 
 export function sessionRoutes({ relay }: Services): Route[] {
   const list = async ({ user, query }: Call): Promise<Reply> => {
-    const { limit, cursor } = validate(listQuery, Object.fromEntries(query));
+    const { limit, cursor, search } = validate(listQuery, Object.fromEntries(query));
     const [time, hexId = ''] = cursor?.split('-') ?? [];
     const id = Buffer.from(hexId, 'hex').toString('ascii').replaceAll('\0', '');
-    const found = await relay.sessions.list(user.id, limit + 1, cursor ? { updatedAt: Number(time), id } : undefined);
+    const after = cursor ? { updatedAt: Number(time), id } : undefined;
+    const found = await (search
+      ? relay.sessions.search(user.id, search, limit + 1, after)
+      : relay.sessions.list(user.id, limit + 1, after));
     const last = found.length > limit ? found[limit - 1] : undefined;
     const next_cursor = last ? `${last.updatedAt}-${Buffer.from(last.id).toString('hex')}` : null;
     return {
@@ -47,11 +56,25 @@ export function sessionRoutes({ relay }: Services): Route[] {
     if (session === undefined) throw notFound('session');
     const turns = await relay.sessions.turns(user.id, session.id, limit, cursor);
     for (const { scope } of turns) checkScope(user, scope);
-    call.reserve(turns.reduce((sum, { size }) => sum + size, 0));
+    // A reply's text is sent twice: as its content, and in its parts.
+    call.reserve(2 * turns.reduce((sum, { size }) => sum + size, 0));
     const messages = (await Promise.all(turns.map((run) => relay.withAnswer(run)))).flatMap(toMessages);
     const first = turns[0]?.turn ?? 1;
     const next_cursor = first > 1 ? String(first) : null;
     return { status: 200, json: { ...toSessionInfo(session), messages, next_cursor } satisfies SessionHistory };
+  };
+
+  const rename = async (call: Call): Promise<Reply> => {
+    const { title } = validate(renameRequest, call.body);
+    const session = await relay.sessions.rename(call.user.id, idOf(call, 'session'), title);
+    if (session === undefined) throw notFound('session');
+    return { status: 200, json: toSessionInfo(session) };
+  };
+
+  const erase = async ({ user, query }: Call): Promise<Reply> => {
+    validate(eraseQuery, Object.fromEntries(query));
+    await relay.eraseUser(user.id);
+    return NO_CONTENT;
   };
 
   const remove = async (call: Call): Promise<Reply> => {
@@ -62,7 +85,10 @@ export function sessionRoutes({ relay }: Services): Route[] {
   return [
     { method: 'GET', path: '/v1/sessions', parse: list },
     { method: 'GET', path: '/v1/sessions/:id', parse: history },
+    { method: 'PATCH', path: '/v1/sessions/:id', body: { maxBytes: 4096 }, parse: rename },
     { method: 'DELETE', path: '/v1/sessions/:id', parse: remove },
+    { method: 'DELETE', path: '/v1/sessions', parse: erase },
+    { method: 'GET', path: '/v1/usage', parse: (call) => usageReply(relay.usage, call) },
   ];
 }
 
@@ -73,6 +99,7 @@ function toSessionInfo({ id, title, createdAt, updatedAt }: SessionRecord): Sess
 function toMessages({ id, input, answer, status, model, error }: AnsweredRun): HistoryMessage[] {
   const reply = {
     ...replyOf(answer),
+    parts: answer.parts,
     reasoning: answer.reasoning,
     finish_reason: answer.finishReason,
     status,
