@@ -2,6 +2,7 @@
 export const DOOR_NAMES = [
   'runs',
   'openai',
+  'responses',
   'ai-sdk',
   'chat-frames',
   'websocket',

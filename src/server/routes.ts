@@ -4,6 +4,7 @@ import { chatFramesDoor } from '../doors/chat-frames/door.ts';
 import type { Door, ErrorShape, Route, Services } from '../doors/door.ts';
 import { nl2sqlDoor } from '../doors/nl2sql/door.ts';
 import { modelsDoor, openaiDoor } from '../doors/openai/door.ts';
+import { responsesDoor } from '../doors/responses/door.ts';
 import { runsDoor } from '../doors/runs/door.ts';
 import type { Context } from './context.ts';
 import type { DoorName } from './door-names.ts';
@@ -15,6 +16,7 @@ export type Target = { route: Route; errorShape: ErrorShape } | { route: PublicR
 const DOORS: Partial<Record<DoorName, ((services: Services) => Door)[]>> = {
   runs: [runsDoor],
   openai: [openaiDoor, modelsDoor],
+  responses: [responsesDoor, modelsDoor],
   'ai-sdk': [aiSdkDoor],
   'chat-frames': [chatFramesDoor],
   nl2sql: [nl2sqlDoor],
