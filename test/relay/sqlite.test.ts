@@ -10,10 +10,12 @@ import { runSqlite } from '../support/sqlite.js';
 import { seededRandom } from '../support/streams.ts';
 import { testDamage } from './damage-contract.ts';
 import { testRuns } from './runs-contract.ts';
+import { testSessionUpkeep } from './session-upkeep-contract.ts';
 import { testSessions } from './sessions-contract.ts';
 import { testStore } from './store-contract.ts';
 import { testUnlisted } from './unlisted-contract.ts';
 import { testUpgrade } from './upgrade-contract.ts';
+import { testUsage } from './usage-contract.ts';
 
 cleanUpAfterEach();
 
@@ -33,6 +35,8 @@ describe('upgrades', () =>
 describe('runs', () => testRuns(newFile));
 describe('sessions', () => testSessions(newFile, dump));
 describe('unlisted runs', () => testUnlisted(newFile, dump));
+describe('upkeep of sessions', () => testSessionUpkeep(newFile, dump, runSqlite));
+describe('usage', () => testUsage(newFile, runSqlite));
 describe('damage', () => testDamage(newFile, runSqlite));
 
 test('no deleted text is left in the file, however its rows were moved about', async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { AnswerBuilder } from '../../src/core/answer.ts';
+import { AnswerBuilder, answerOf } from '../../src/core/answer.ts';
+import { packAnswer } from '../../src/core/packed-answer.ts';
 import { compact } from '../../src/store/compaction.ts';
 import { openPostgres } from '../../src/store/postgres.ts';
 import { openSqlite } from '../../src/store/sqlite.ts';
@@ -62,6 +63,24 @@ export function testStore(newLocation) {
     await store.admit('unlisted', { doorData, isUnlisted: true });
     expect(await store.runs.get('kept')).toMatchObject({ doorData, size: 2 + JSON.stringify(doorData).length });
     expect(await store.runs.get('unlisted')).toMatchObject({ doorData: null, size: 2 });
+  });
+
+  test("keeps an answer's parts in order and an agent's chunks, also of a run that is closed out", async () => {
+    const store = await withRun();
+    await store.admit('crashed');
+    const answer = answerOf([{ type: 'text', text: 'a' }, { type: 'step' }, { type: 'reasoning', text: 'b' }]);
+    const output = { answer, uiOutput: [{ type: 'start' }] };
+    await store.commit([slice(1, '1')], [{ ...ending(1), ...output }]);
+    await store.runs.closeOut({ ...ending(1), ...output, runId: 'crashed' }, '1');
+    const size = 2 + JSON.stringify(packAnswer(answer)).length + JSON.stringify(output.uiOutput).length;
+    for (const id of ['r', 'crashed']) expect(await store.runs.get(id)).toMatchObject({ ...output, size });
+  });
+
+  test("a question that is asked again by its run's id takes that turn's place", async () => {
+    const store = await withRun();
+    await store.commit([slice(1, '1')], [ending(1)]);
+    await store.admit('again', { sessionId: 'r', messageKey: 'r' });
+    expect(await store.sessions.turns('u', 'r', 9)).toMatchObject([{ id: 'again' }]);
   });
 
   test('reads a log from any cursor, wherever compaction has left its events', async () => {

@@ -4,6 +4,7 @@ import { runPostgresTool, startPostgres } from '../support/postgres.js';
 import { later, scratchFile, until } from '../support/processes.js';
 import { readEvents, readUpTo, STALL, startRelay, textOf } from '../support/relay.ts';
 import { dictate, readAll, startRuns, USER } from '../support/runs.ts';
+import { totalOf } from '../support/store.ts';
 import { failureOf } from '../support/streams.ts';
 import { usePostgres } from './cluster.ts';
 
@@ -40,17 +41,20 @@ test('after a failover to a replica that lags, the owner writes again what was l
   expect(unknown.seen.at(-1).error).toMatchObject({ code: 'interrupted', message: 'The store has lost the run' });
 });
 
-test('an owner with nothing more to write also restores a lost ending', async () => {
+test('an owner with nothing more to write also restores a lost ending, which is counted once', async () => {
   const { server, owner, other } = await startWithReplica();
   const { run, say, finish, ended, seen } = await dictate(owner.relay);
   const failOver = await server.replicate();
   await say('all');
   finish();
   await ended;
+  const total = async () => totalOf(await other.store.usage.list({}, 9));
+  expect(await total()).toMatchObject({ runs: 1 });
   await failOver();
   const status = async () => (await other.relay.findRun(USER, run.id).catch(() => {}))?.status;
   await until(async () => (await status()) === 'completed', 'the ending');
   expect(await readAll(other.relay, run)).toEqual(seen);
+  expect(await total()).toMatchObject({ runs: 1, completed: 1 });
 });
 
 test('when more is lost than the owner remembers, every reader and every replay ends in an error', async () => {
