@@ -27,6 +27,7 @@ export type {
   NodeEvent,
   ReplaceEvent,
   ResetEvent,
+  Source,
   SourceEvent,
   StartEvent,
   StepEvent,
@@ -39,7 +40,7 @@ export type {
   Usage,
 } from './core/events.ts';
 export type { Message } from './core/messages.ts';
-export type { Part, PartialCallPart, TextPart } from './core/parts.ts';
+export { clientCallsOf, joinSteps, type Part, type PartialCallPart, type TextPart } from './core/parts.ts';
 export type {
   HistoryMessage,
   RunInfo,

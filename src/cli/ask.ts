@@ -3,7 +3,7 @@ import { RelayClient } from '../client/relay-client.ts';
 import { StreamError } from '../core/stream-error.ts';
 import { addRelayFlags, adviceFor, type RelayFlags } from './relay-flags.ts';
 import { StatusLine } from './status-line.ts';
-import { AnswerPrinter, EXIT, exitOnClosedPipe, printError, toJson, write } from './terminal.ts';
+import { AnswerPrinter, EXIT, exitOnClosedPipe, printError, reportRetraction, toJson, write } from './terminal.ts';
 
 interface Flags extends RelayFlags {
   session?: string;
@@ -54,6 +54,7 @@ async function ask(words: string[], { url, token, session, model, json }: Flags)
     await printer.end();
     const answer = await run.answer();
     if (json) await write(`${toJson(answer, 2)}\n`);
+    if (printer.hasRetracted) reportRetraction();
     if (answer.finishReason === 'length') status.note('The model reached its token limit.');
     if (session === undefined) status.note(`To follow up, add: --session ${answer.sessionId}`);
   } catch (thrown) {

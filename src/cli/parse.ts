@@ -1,10 +1,20 @@
 import { type Command, Option } from 'commander';
 import { type CaptureReport, decodeCapture } from '../client/capture.ts';
-import { isTerminal, type StreamEvent } from '../core/events.ts';
+import type { StreamEvent } from '../core/events.ts';
 import type { StreamError } from '../core/stream-error.ts';
 import { DIALECT_NAMES, type DialectName } from '../decode/registry.ts';
 import { chunksOf } from './capture.ts';
-import { AnswerPrinter, EXIT, exitOnClosedPipe, printable, printError, toJson, UsageError, write } from './terminal.ts';
+import {
+  AnswerPrinter,
+  EXIT,
+  exitOnClosedPipe,
+  printable,
+  printError,
+  reportRetraction,
+  toJson,
+  UsageError,
+  write,
+} from './terminal.ts';
 
 interface Flags {
   dialect: DialectName;
@@ -51,7 +61,7 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
     counts[event.type] = (counts[event.type] ?? 0) + 1;
     if (flags.events)
       lines += `${toJson(event.type === 'error' ? { ...event, error: describe(event.error) } : event)}\n`;
-    else if (!flags.json && !flags.stats && !isTerminal(event)) printer.add(event);
+    else if (!flags.json && !flags.stats && event.type !== 'error') printer.add(event);
   };
   const flush = async (): Promise<void> => {
     await Promise.all([write(lines), printer.flush()]);
@@ -76,6 +86,7 @@ async function parse(path: string | undefined, flags: Flags): Promise<void> {
   const { answer, dialect = null, status, error } = report;
   if (flags.json) await write(`${toJson({ ...answer, dialect, error: error ? describe(error) : null }, 2)}\n`);
   if (flags.stats) await write(printable(statsOf(report, counts)));
+  if (printer.hasRetracted) reportRetraction();
   if (error === undefined) return;
   const where = error.line === undefined ? '' : `line ${error.line}: `;
   printError(`${where}${error.message} (${error.code}${status === 200 ? '' : `, HTTP ${status}`})`);

@@ -1,6 +1,8 @@
 import { type Answer, AnswerBuilder } from '../core/answer.ts';
 import type { AnswerEvent } from '../core/events.ts';
+import { RETRACTED, StepBreaks } from '../core/flat-text.ts';
 import { QUOTA_CODE } from '../core/gateway-conventions.ts';
+import { joinSteps } from '../core/parts.ts';
 import { StreamError } from '../core/stream-error.ts';
 import { readStream } from './read-stream.ts';
 
@@ -43,6 +45,7 @@ export async function pushStream<Id>(
 ): Promise<PushResult> {
   const { id, send, unstream } = options;
   const builder = new AnswerBuilder();
+  const breaks = new StepBreaks();
   let error: StreamError | undefined;
   let record: DialogRecord;
   try {
@@ -50,7 +53,8 @@ export async function pushStream<Id>(
       if (event.type === undefined)
         throw new TypeError('pushStream takes events or a Response: wrap bytes in readStream');
       builder.add(event);
-      const message = unstream ? undefined : pieceMessage(id, event);
+      if (event.type === 'reset' && !unstream) throw new StreamError(RETRACTED, builder.build());
+      const message = unstream ? undefined : pieceMessage(id, breaks.apply(event));
       const sent = message && send(message);
       if (sent instanceof Promise) await sent;
     }
@@ -101,6 +105,7 @@ export function errorMessage<Id>(id: Id, error: StreamError): PushMessage<Id> {
   return { id, code: shown, msg: message, data: { code: providerCode ?? code, message } };
 }
 
-function recordOf({ reasoning, text, refusal }: Answer, error: StreamError | undefined): DialogRecord {
+function recordOf({ parts, refusal }: Answer, error: StreamError | undefined): DialogRecord {
+  const [text, reasoning] = [joinSteps(parts), joinSteps(parts, 'reasoning')];
   return { reasonContent: reasoning, content: error?.code === 'quota_exhausted' ? text : text + refusal, error };
 }

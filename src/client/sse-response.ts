@@ -80,7 +80,11 @@ export function sseResponse(
 }
 
 function isAnswerEvent(message: SseMessage | AnswerEvent): message is AnswerEvent {
-  return !('data' in message) && Object.keys(message).some((key) => key !== 'type' && key !== 'id' && key !== 'retry');
+  if ('data' in message) return false;
+  // A `step` is the one event that has no field of its own.
+  return (
+    message.type === 'step' || Object.keys(message).some((key) => key !== 'type' && key !== 'id' && key !== 'retry')
+  );
 }
 
 /** No caller is left to take an error, and an unhandled rejection would end a Node server. */

@@ -1,7 +1,8 @@
-import type { JsonObject } from './json.ts';
 import type { StreamError } from './stream-error.ts';
 
-export type FinishReason = 'stop' | 'length' | 'tool_calls' | 'content_filter' | 'error' | 'other';
+export const FINISH_REASONS = ['stop', 'length', 'tool_calls', 'content_filter', 'error', 'other'] as const;
+
+export type FinishReason = (typeof FINISH_REASONS)[number];
 
 export interface Usage {
   inputTokens: number;
@@ -10,11 +11,6 @@ export interface Usage {
   cachedTokens?: number;
   /** Output tokens that the model spent on reasoning, if the provider said. */
   reasoningTokens?: number;
-}
-
-export interface WithMeta {
-  /** The producer's own notes on a part of the answer. Those of a part's later events are merged in, field by field. */
-  meta?: JsonObject;
 }
 
 export interface ToolCall {
@@ -42,7 +38,7 @@ export interface StartEvent {
 
 export type TextKind = 'text' | 'reasoning' | 'refusal';
 
-export interface TextEvent<Kind extends TextKind = TextKind> extends WithMeta {
+export interface TextEvent<Kind extends TextKind = TextKind> {
   type: Kind;
   text: string;
   /** Names the part of this step that the piece begins or goes back to. Without it, a piece follows the one before. */
@@ -53,23 +49,23 @@ export interface TextEvent<Kind extends TextKind = TextKind> extends WithMeta {
 }
 
 /** A piece of a call's `arguments`. `index` counts the calls from 0 in order of first appearance. */
-export interface ToolDeltaEvent extends ToolCall, WithMeta {
+export interface ToolDeltaEvent extends ToolCall {
   type: 'tool-delta';
   index: number;
 }
 
 /** A call whose arguments have all arrived. */
-export interface ToolCallEvent extends ToolCall, WithMeta {
+export interface ToolCallEvent extends ToolCall {
   type: 'tool-call';
 }
 
 /** A step begins: one model call and its tools. A run with none is one step. */
-export interface StepEvent extends WithMeta {
+export interface StepEvent {
   type: 'step';
 }
 
 /** The outcome of the call `id`, whose tool ran on the server. A later one in the same step replaces it. */
-export interface ToolResultEvent extends WithMeta {
+export interface ToolResultEvent {
   type: 'tool-result';
   id: string;
   output: unknown;
@@ -77,15 +73,14 @@ export interface ToolResultEvent extends WithMeta {
 }
 
 /** The call `id` waits for the user's consent. The run ends, and the user's answer starts the next. */
-export interface ApprovalEvent extends WithMeta {
+export interface ApprovalEvent {
   type: 'approval';
   id: string;
   approvalId: string;
 }
 
 /** A page or a document that the answer cites. */
-export interface SourceEvent extends WithMeta {
-  type: 'source';
+export interface Source {
   id: string;
   url?: string;
   title?: string;
@@ -93,15 +88,19 @@ export interface SourceEvent extends WithMeta {
   filename?: string;
 }
 
+export interface SourceEvent extends Source {
+  type: 'source';
+}
+
 /** A file that the answer holds. `url` may be a `data:` URL. */
-export interface FileEvent extends WithMeta {
+export interface FileEvent {
   type: 'file';
   mediaType: string;
   url: string;
 }
 
 /** A value of the application's own. One with an `id` replaces the earlier one of that name and id, in its place. */
-export interface DataEvent extends WithMeta {
+export interface DataEvent {
   type: 'data';
   name: string;
   id?: string;

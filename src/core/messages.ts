@@ -1,3 +1,4 @@
+import type { Source } from './events.ts';
 import { asObject, type JsonObject } from './json.ts';
 
 /** A chat message in OpenAI's form. Fields beyond these pass through. */
@@ -6,6 +7,8 @@ export interface Message {
   content?: string | unknown[] | null;
   tool_calls?: MessageCall[] | null;
   tool_call_id?: string;
+  /** What an earlier answer cited. In a prompt it is not enumerable, so that it is never sent to a provider. */
+  sources?: Source[];
 }
 
 /** A call in an assistant's message: of a function, or of a custom tool, whose input is free text. */

@@ -1,12 +1,10 @@
 import type { Answer } from './answer.ts';
-import type { TextKind, ToolCall, WithMeta } from './events.ts';
+import type { TextKind, ToolCall } from './events.ts';
 import { isTextPart, type Part, type TextPart } from './parts.ts';
 
 /** A text part as its length, and a call as its place: the answer's other fields hold their content, in this order. */
 type PackedPart =
-  | ({ type: TextKind; length: number } & WithMeta)
-  | ({ type: 'tool-call' } & WithMeta)
-  | Exclude<Part, TextPart | { type: 'tool-call' }>;
+  { type: TextKind; length: number } | { type: 'tool-call' } | Exclude<Part, TextPart | { type: 'tool-call' }>;
 
 /** An answer for storing and sending, which holds each text once. */
 export interface PackedAnswer extends Omit<Answer, 'parts'> {
@@ -18,8 +16,7 @@ const PLAIN_ORDER = ['reasoning', 'text', 'refusal'] as const;
 
 export function packAnswer({ parts, ...flat }: Answer): PackedAnswer {
   const plain = plainLayoutOf(flat);
-  const isPlain =
-    parts.length === plain.length && parts.every(({ type, meta }, at) => type === plain[at]?.type && !meta);
+  const isPlain = parts.length === plain.length && parts.every(({ type }, at) => type === plain[at]?.type);
   return isPlain ? flat : { ...flat, layout: parts.map(packPart) };
 }
 
@@ -42,9 +39,8 @@ function isPackedText(packed: PackedPart): packed is Extract<PackedPart, { lengt
 }
 
 function packPart(part: Part): PackedPart {
-  const meta = part.meta && { meta: part.meta };
-  if (isTextPart(part)) return { type: part.type, length: part.text.length, ...meta };
-  return part.type === 'tool-call' ? { type: part.type, ...meta } : part;
+  if (isTextPart(part)) return { type: part.type, length: part.text.length };
+  return part.type === 'tool-call' ? { type: part.type } : part;
 }
 
 function plainLayoutOf(flat: PackedAnswer): PackedPart[] {

@@ -1,5 +1,5 @@
-import type { AnswerEvent, TextEvent, TextKind, ToolCallEvent, ToolDeltaEvent, WithMeta } from './events.ts';
-import type { JsonObject } from './json.ts';
+import { bareEvent } from './event-fields.ts';
+import type { AnswerEvent, TextEvent, TextKind, ToolCallEvent, ToolDeltaEvent } from './events.ts';
 import type { Part, WholePart } from './parts.ts';
 import { TextBuffer } from './text-buffer.ts';
 
@@ -7,8 +7,8 @@ import { TextBuffer } from './text-buffer.ts';
 class Draft extends TextBuffer {
   readonly type: TextKind | 'partial-call';
   id = '';
+  /** That of the tool, or of the part. */
   name = '';
-  meta: JsonObject | undefined = undefined;
 
   constructor(type: Draft['type']) {
     super();
@@ -16,11 +16,9 @@ class Draft extends TextBuffer {
   }
 
   toPart(): Part {
-    const { type, id, name, meta } = this;
+    const { type, id, name } = this;
     const text = this.toString();
-    const part: Part = type === 'partial-call' ? { type, id, name, arguments: text } : { type, text };
-    if (meta !== undefined) part.meta = meta;
-    return part;
+    return type === 'partial-call' ? { type, id, name, arguments: text } : { type, text };
   }
 }
 
@@ -30,7 +28,7 @@ type Slot = Draft | WholePart | undefined;
 /** Folds events into parts. A part keeps the place at which it first appeared. */
 export class PartList {
   readonly #slots: Slot[] = [];
-  /** The text that a piece without a `part` continues. */
+  /** The text that the next piece of its kind continues. */
   #open: Draft | undefined = undefined;
   #textPlaces: number[] = [];
   #stepStart = 0;
@@ -41,10 +39,10 @@ export class PartList {
   /** What this step has overwritten in earlier steps, for a `reset` to put back. */
   #overwritten: Map<number, Slot> | undefined = undefined;
 
-  write(event: TextEvent): void {
+  write({ type, text, part }: TextEvent): void {
     const open = this.#open;
-    if (open?.type === event.type && event.part === undefined && event.meta === undefined) open.add(event.text);
-    else this.#writeElsewhere(event);
+    if (open?.type === type && (part === undefined || part === open.name)) open.add(text);
+    else if (text !== '') this.#openText(type, part).add(text);
   }
 
   add(event: AnswerEvent): void {
@@ -59,16 +57,19 @@ export class PartList {
         this.#remember(`result ${event.id}`, this.#put(this.#stepPlaces?.get(`result ${event.id}`), event));
         break;
       case 'data':
-        if (event.id === undefined) this.#push(event);
+        if (event.id == null) this.#put(undefined, event);
         else this.#putData(JSON.stringify([event.name, event.id]), event);
         break;
-      case 'approval':
       case 'source':
+        // Providers cite in mid-sentence, so the text goes on in the same part.
+        this.#slots.push(bareEvent(event));
+        break;
+      case 'approval':
       case 'file':
-        this.#push(event);
+        this.#put(undefined, event);
         break;
       case 'step':
-        this.#stepStart = this.#push(event) + 1;
+        this.#stepStart = this.#push({ type: 'step' }) + 1;
         this.#forgetStep();
         break;
       case 'replace':
@@ -88,22 +89,21 @@ export class PartList {
     return parts;
   }
 
-  #writeElsewhere({ type, text, part, meta }: TextEvent): void {
-    if (text === '' && part === undefined && meta === undefined) return;
+  #openText(type: TextKind, part: string | undefined): Draft {
     const key = `${type} ${part}`;
-    let draft = part === undefined ? this.#open : this.#draftAt(this.#stepPlaces?.get(key));
-    if (draft?.type !== type) {
+    let draft = part === undefined ? undefined : this.#draftAt(this.#stepPlaces?.get(key));
+    if (draft === undefined) {
       draft = new Draft(type);
       const place = this.#push(draft);
       if (type === 'text') this.#textPlaces.push(place);
       if (part !== undefined) this.#remember(key, place);
+      draft.name = part ?? '';
     }
-    draft.add(text);
-    draft.meta = mergeMeta(draft, meta);
     this.#open = draft;
+    return draft;
   }
 
-  #addArguments({ index, id, name, arguments: piece, meta }: ToolDeltaEvent): void {
+  #addArguments({ index, id, name, arguments: piece }: ToolDeltaEvent): void {
     // The index comes first, because a provider may name a call's id only after its first pieces.
     let draft = this.#draftAt(this.#stepPlaces?.get(index));
     if (draft?.id !== id) {
@@ -119,7 +119,6 @@ export class PartList {
     }
     draft.name = name;
     draft.add(piece);
-    draft.meta = mergeMeta(draft, meta);
   }
 
   #completeCall(call: ToolCallEvent): void {
@@ -143,9 +142,8 @@ export class PartList {
 
   /** Puts a part in the place of an earlier form of itself, or else at the end. */
   #put(place: number | undefined, part: WholePart): number {
-    if (place === undefined) return this.#push(part);
-    const meta = mergeMeta(this.#slots[place] ?? {}, part.meta);
-    this.#overwrite(place, meta === undefined ? part : { ...part, meta });
+    if (place === undefined) return this.#push(bareEvent(part));
+    this.#overwrite(place, bareEvent(part));
     return place;
   }
 
@@ -188,8 +186,4 @@ export class PartList {
     const slot = place === undefined ? undefined : this.#slots[place];
     return slot instanceof Draft ? slot : undefined;
   }
-}
-
-function mergeMeta({ meta: earlier }: WithMeta, later: JsonObject | undefined): JsonObject | undefined {
-  return later === undefined ? earlier : { ...earlier, ...later };
 }

@@ -8,17 +8,16 @@ import type {
   ToolCall,
   ToolCallEvent,
   ToolResultEvent,
-  WithMeta,
 } from './events.ts';
 
 /** Pieces of one kind of text, joined. */
-export interface TextPart extends WithMeta {
+export interface TextPart {
   type: TextKind;
   text: string;
 }
 
 /** A call whose arguments have not all arrived. It must not be run. */
-export interface PartialCallPart extends ToolCall, WithMeta {
+export interface PartialCallPart extends ToolCall {
   type: 'partial-call';
 }
 

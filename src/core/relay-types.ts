@@ -54,10 +54,13 @@ export interface SessionList {
 
 export interface HistoryMessage extends Message {
   run_id: string;
-  /** This and the fields below are on the reply that the run made. */
+  reasoning?: string;
+  /** On the result of a tool that failed or was denied. */
+  is_error?: true;
+  /** This and the fields below are on the last of the assistant's messages that the run made. */
   status?: RunStatus;
   model?: string;
-  reasoning?: string;
+  /** Only for an answer that has steps, tool results, approvals, files or data. */
   parts?: Answer['parts'];
   finish_reason?: Answer['finishReason'];
   error?: Failure | null;

@@ -21,7 +21,7 @@ export interface AnswerWriter {
   reasoning(piece: unknown): void;
   /** A whole call, or a piece of the call that has the same `index`. `arguments` is a string or an object. */
   toolCall(call: { index?: number; id?: unknown; name?: unknown; arguments?: unknown }): void;
-  usage(inputTokens: unknown, outputTokens: unknown): void;
+  usage(inputTokens: unknown, outputTokens: unknown, cachedTokens?: unknown, reasoningTokens?: unknown): void;
   extra(name: string, value: unknown): void;
   finish(reason?: unknown): void;
   fail(message: unknown, providerCode?: unknown): void;
@@ -88,7 +88,7 @@ function writerTo(out: Emitter, later: (write: () => void) => void): AnswerWrite
         if (index !== undefined && out.toolPiece(index, piece)) return;
         out.tools.bind(out.tools.open(asWord(id), asString(name), piece), index);
       }),
-    usage: (inputTokens, outputTokens) => later(() => out.usage(inputTokens, outputTokens)),
+    usage: (...counts) => later(() => out.usage(...counts)),
     extra: (name, value) => later(() => out.extra(name, value)),
     finish: (reason) =>
       later(() => {

@@ -1,13 +1,14 @@
 import { type Answer, AnswerBuilder } from '../core/answer.ts';
 import { AnswerSize } from '../core/answer-size.ts';
-import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind } from '../core/events.ts';
-import { asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from '../core/json.ts';
+import type { AnswerEvent, Ending, FinishReason, StreamEvent, TextKind, Usage } from '../core/events.ts';
+import { asArray, asNumber, isPresent, isTooDeep, type JsonObject, MAX_NESTING } from '../core/json.ts';
 import { type Failure, StreamError } from '../core/stream-error.ts';
 import { Snapshots } from './cumulative.ts';
 import { ExactNumbers } from './exact-numbers.ts';
 import { isLastingFailure, normaliseFinishReason } from './finish-reason.ts';
 import { isKeepAlive } from './keep-alive.ts';
 import { ReasoningOnce, type ReasoningSource } from './reasoning-once.ts';
+import { sourceOf } from './sources.ts';
 import { ThinkSplitter, type ThinkTags } from './think-tags.ts';
 import { type CallKey, ToolCalls } from './tool-calls.ts';
 
@@ -55,6 +56,9 @@ export class Emitter {
   #finishReason: FinishReason | null = null;
   #inputTokens: number | undefined = undefined;
   #outputTokens: number | undefined = undefined;
+  #cachedTokens: number | undefined = undefined;
+  #reasoningTokens: number | undefined = undefined;
+  #sourceIds: Set<string> | undefined = undefined;
   #halfCharacter = '';
   #halfCharacterKind: TextKind = 'text';
 
@@ -141,6 +145,17 @@ export class Emitter {
     if (isPresent(value)) this.emit({ type: 'extra', name, value });
   }
 
+  /** Passes on each of a provider's citations as a source, unless it has been cited already. */
+  cite(citations: unknown): void {
+    for (const citation of asArray(citations)) {
+      const source = sourceOf(citation);
+      if (source === undefined || this.hasEnded || this.#sourceIds?.has(source.id)) continue;
+      this.#sourceIds ??= new Set();
+      this.#sourceIds.add(source.id);
+      this.emit(source);
+    }
+  }
+
   /** Passes on a whole payload that the dialect does not know, unless it is a keep-alive or an error. */
   unknown(name: string, payload: JsonObject): void {
     if (this.doom === undefined && !isKeepAlive(name, payload)) this.extra(name || 'message', payload);
@@ -159,9 +174,11 @@ export class Emitter {
   }
 
   /** Keeps the last figure given for each count. */
-  usage(inputTokens: unknown, outputTokens: unknown): void {
+  usage(inputTokens: unknown, outputTokens: unknown, cachedTokens?: unknown, reasoningTokens?: unknown): void {
     this.#inputTokens = asNumber(inputTokens) ?? this.#inputTokens;
     this.#outputTokens = asNumber(outputTokens) ?? this.#outputTokens;
+    this.#cachedTokens = asNumber(cachedTokens) ?? this.#cachedTokens;
+    this.#reasoningTokens = asNumber(reasoningTokens) ?? this.#reasoningTokens;
   }
 
   finishReason(raw: string | null, normalised: FinishReason | null = normaliseFinishReason(raw ?? '')): void {
@@ -180,7 +197,7 @@ export class Emitter {
 
   emit(event: AnswerEvent): void {
     const size = this.#size.of(event);
-    if (size > 0) this.pieces++;
+    if (size > 0 && event.type !== 'source') this.pieces++;
     this.reserve(size);
     if (!this.hasEnded) this.#deliver(event);
   }
@@ -277,13 +294,20 @@ export class Emitter {
     if (text !== '') this.emit({ type: this.#halfCharacterKind, text });
   }
 
+  #usage(): Usage | null {
+    if (this.#inputTokens === undefined && this.#outputTokens === undefined) return null;
+    const usage: Usage = { inputTokens: this.#inputTokens ?? 0, outputTokens: this.#outputTokens ?? 0 };
+    if (this.#cachedTokens !== undefined) usage.cachedTokens = this.#cachedTokens;
+    if (this.#reasoningTokens !== undefined) usage.reasoningTokens = this.#reasoningTokens;
+    return usage;
+  }
+
   #ending(): Ending {
-    const hasUsage = this.#inputTokens !== undefined || this.#outputTokens !== undefined;
     return {
       // Gemini, Ollama and others say "stop" after a call too.
       finishReason: this.#finishReason === 'stop' && this.tools.count > 0 ? 'tool_calls' : this.#finishReason,
       rawFinishReason: this.#rawFinishReason,
-      usage: hasUsage ? { inputTokens: this.#inputTokens ?? 0, outputTokens: this.#outputTokens ?? 0 } : null,
+      usage: this.#usage(),
       sessionId: this.sessionId,
     };
   }

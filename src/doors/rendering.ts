@@ -1,4 +1,5 @@
 import type { StreamEvent } from '../core/events.ts';
+import { RETRACTED } from '../core/flat-text.ts';
 import { deserialiseEvent } from '../core/serialise.ts';
 import { StreamError } from '../core/stream-error.ts';
 import type { Slice } from '../store/slices.ts';
@@ -34,11 +35,10 @@ export class Retractions {
   /** The event to render in place of this one. */
   check(event: StreamEvent): StreamEvent {
     if (event.type === 'text') this.#hasText = true;
-    if (event.type !== 'replace') return event;
-    if (!this.#hasText) return this.check({ type: 'text', text: event.text });
+    if (event.type !== 'replace' && event.type !== 'reset') return event;
+    if (event.type === 'replace' && !this.#hasText) return this.check({ type: 'text', text: event.text });
     this.hasFailed = true;
-    const message = 'The model took back its answer. The text so far is not valid: the stored run has the new one.';
-    return { type: 'error', error: new StreamError({ code: 'provider', providerCode: 'retracted', message }) };
+    return { type: 'error', error: new StreamError(RETRACTED) };
   }
 }
 

@@ -1,3 +1,4 @@
+import { faultOf } from '../core/event-fields.ts';
 import type { StreamEvent } from '../core/events.ts';
 import { asObject } from '../core/json.ts';
 import type { Producer } from './producer.ts';
@@ -30,12 +31,28 @@ export class CallIds {
 export function withNewCallIds(producer: Producer): Producer {
   return (input, emit, signal) => {
     const ids = new CallIds(input.messages.flatMap(({ tool_calls }) => tool_calls?.map(({ id }) => id) ?? []));
-    const byIndex = new Map<number, string>();
-    const idAt = (index: number, id: string): string => byIndex.getOrInsertComputed(index, () => ids.claim(id));
-    let completedCalls = 0;
+    const newIds = new Map<string, string>();
+    /** The calls that have begun and are not complete, by index. */
+    const open = new Map<number, { oldId: string; newId: string }>();
+    const complete = (oldId: string): string => {
+      // A call whose id came only after its pieces is the oldest open one.
+      const [index = -1, call] =
+        open.entries().find(([, call]) => call.oldId === oldId) ?? open.entries().next().value ?? [];
+      open.delete(index);
+      const newId = call?.newId ?? ids.claim(oldId);
+      newIds.set(oldId, newId);
+      return newId;
+    };
     const renamed = (event: StreamEvent): StreamEvent => {
-      if (event.type === 'tool-delta') return { ...event, id: idAt(event.index, event.id) };
-      if (event.type === 'tool-call') return { ...event, id: idAt(completedCalls++, event.id) };
+      // What is not an event is for the run to refuse.
+      if (faultOf(event) !== undefined) return event;
+      if (event.type === 'tool-delta') {
+        const call = open.getOrInsertComputed(event.index, () => ({ oldId: event.id, newId: ids.claim(event.id) }));
+        return { ...event, id: call.newId };
+      }
+      if (event.type === 'tool-call') return { ...event, id: complete(event.id) };
+      if (event.type === 'tool-result' || event.type === 'approval')
+        return { ...event, id: newIds.get(event.id) ?? event.id };
       // Gemini's signature names the call that follows it. With an empty id, it goes to that call whatever its new one.
       const isSignature = event.type === 'extra' && event.name === 'extra_content' && asObject(event.value).id;
       return isSignature ? { ...event, value: { ...asObject(event.value), id: '' } } : event;

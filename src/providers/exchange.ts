@@ -5,7 +5,6 @@ import { type Dispatcher, errors } from 'undici';
 import { type ReadOptions, ResponseDecoder } from '../client/response-decoder.ts';
 import {
   type AnswerEvent,
-  type ExtraEvent,
   type FailureEvent,
   type FinishEvent,
   isTerminal,
@@ -89,7 +88,7 @@ class Exchange implements Dispatcher.DispatchHandler {
   #isRefused = false;
   #shouldRetry: boolean | undefined = undefined;
   #bytesRead = 0;
-  readonly #held: ExtraEvent[] = [];
+  readonly #held: AnswerEvent[] = [];
   /** Held until the next event or the end of the chunk, which tells whether it belongs to an error. */
   #replacement: ReplaceEvent | undefined = undefined;
 
@@ -182,7 +181,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   #pass(event: AnswerEvent): void {
     if (!this.#hasBegun && event.type !== 'start') {
-      const mayWait = event.type === 'extra' && describesAnswer(event);
+      const mayWait = describesAnswer(event);
       if (mayWait && this.#bytesRead <= MAX_HELD_BYTES) {
         this.#held.push(event);
         return;
@@ -240,6 +239,8 @@ class Exchange implements Dispatcher.DispatchHandler {
   }
 }
 
-function describesAnswer({ name, value }: ExtraEvent): boolean {
+function describesAnswer(event: AnswerEvent): boolean {
+  if (event.type !== 'extra') return event.type === 'source';
+  const { name, value } = event;
   return HELD_EXTRAS.test(name) || (name === 'item' && asObject(value).type === 'reasoning');
 }

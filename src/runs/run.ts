@@ -1,6 +1,8 @@
 import { AnswerBuilder } from '../core/answer.ts';
 import { AnswerSize } from '../core/answer-size.ts';
-import type { AnswerEvent, FinishEvent, StreamEvent } from '../core/events.ts';
+import { faultOf } from '../core/event-fields.ts';
+import type { AnswerEvent, FinishEvent, ResetEvent, StreamEvent } from '../core/events.ts';
+import { RETRACTED } from '../core/flat-text.ts';
 import { isTooDeep, MAX_NESTING } from '../core/json.ts';
 import type { Attempt } from '../core/relay-types.ts';
 import { serialiseEvent } from '../core/serialise.ts';
@@ -13,7 +15,10 @@ import type { Committer, Writer } from './committer.ts';
 import { Timeline } from './timeline.ts';
 import type { FinishedRun, Limits, Observer } from './types.ts';
 
-export type RunFacts = Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'>;
+export interface RunFacts extends Pick<FinishedRun, 'model' | 'input' | 'requestId' | 'traceId'> {
+  /** Whether the client that started the run can take back output at a `reset`. */
+  canReset?: boolean;
+}
 
 const CANCELLATIONS: Record<StopReason, Failure> = {
   stopped: { code: 'aborted', message: 'The run was stopped' },
@@ -22,7 +27,8 @@ const CANCELLATIONS: Record<StopReason, Failure> = {
 
 /** The reason that every run's signal aborts with. Making one for each would cost as much as decoding a short run. */
 const RUN_OVER = new DOMException('The run has ended', 'AbortError');
-const NO_TOKENS: ReadonlySet<AnswerEvent['type']> = new Set(['extra', 'node', 'tool-call']);
+const TOKENS: ReadonlySet<AnswerEvent['type']> = new Set(['text', 'reasoning', 'refusal', 'tool-delta', 'replace']);
+const WITH_VALUES: ReadonlySet<AnswerEvent['type']> = new Set(['extra', 'tool-result', 'data']);
 const PLAIN_FINISH: FinishEvent = {
   type: 'finish',
   finishReason: 'stop',
@@ -52,6 +58,7 @@ export class Run implements Writer {
   #seq = 0;
   #bytes = 0;
   #isOver = false;
+  #hasStepOutput = false;
 
   constructor(state: RunState, facts: RunFacts, committer: Committer, limits: Limits, observer: Observer) {
     this.state = state;
@@ -99,12 +106,15 @@ export class Run implements Writer {
 
   readonly #emit: Emit = (event: StreamEvent) => {
     if (this.#isOver) return undefined;
-    if (event.type === 'finish' && event.finishReason === 'error') {
-      this.#answer.end({ ...event, sessionId: null });
+    const fault = faultOf(event);
+    if (fault !== undefined) {
+      this.#refuse(fault);
+    } else if (event.type === 'finish' && event.finishReason === 'error') {
+      this.#answer.end({ ...PLAIN_FINISH, ...event, sessionId: null });
       const providerCode = event.rawFinishReason ?? undefined;
       this.stop('failed', { code: 'provider', providerCode, message: 'The model ended its answer with an error' });
     } else if (event.type === 'finish') {
-      const { finishReason, rawFinishReason, usage } = event;
+      const { finishReason = null, rawFinishReason = null, usage = null } = event;
       this.#end(
         'completed',
         { type: 'finish', finishReason, rawFinishReason, usage, sessionId: this.state.sessionId },
@@ -113,34 +123,59 @@ export class Run implements Writer {
     } else if (event.type === 'error') {
       this.#answer.end({ ...event.error.partial, sessionId: null });
       this.stop('failed', event.error.toJSON());
-    } else if (event.type !== 'start' && this.#admits(event)) {
-      this.#append(event);
+    } else if (event.type === 'reset' && !this.facts.canReset) {
+      if (this.#hasStepOutput) this.#retract(event);
+    } else if (event.type !== 'start') {
+      this.#take(event);
     }
     return this.#committer.backlog;
   };
 
-  #admits(event: AnswerEvent): boolean {
-    if (event.type === 'extra' && isTooDeep(event.value)) {
+  #take(event: AnswerEvent): void {
+    const hasValue = WITH_VALUES.has(event.type);
+    if (hasValue && Object.values(event).some((value) => isTooDeep(value))) {
       this.stop('failed', { code: 'too_large', message: `A payload nests deeper than ${MAX_NESTING} levels` });
-      return false;
+      return;
     }
-    const firstTokenMs = NO_TOKENS.has(event.type) ? undefined : this.timeline.add();
+    let line: string;
+    try {
+      line = serialiseEvent(event);
+    } catch {
+      this.#refuse(`of the type "${event.type}" that cannot be written as JSON`);
+      return;
+    }
+    const firstTokenMs = TOKENS.has(event.type) ? this.timeline.add() : undefined;
     if (firstTokenMs !== undefined) this.#observer.firstToken(firstTokenMs);
-    // The log holds the other events too, so they count against the limit.
-    this.#bytes += this.#size.of(event) || JSON.stringify(event).length;
+    // The log holds what is no part of the answer too, so that counts against the limit.
+    this.#bytes += this.#size.of(event) || line.length;
     const { maxAnswerBytes } = this.#limits;
-    if (this.#bytes <= maxAnswerBytes) return true;
-    this.stop('failed', {
-      code: 'too_large',
-      message: `The answer is larger than the limit of ${maxAnswerBytes} bytes`,
-    });
-    return false;
+    if (this.#bytes > maxAnswerBytes) {
+      const message = `The answer is larger than the limit of ${maxAnswerBytes} bytes`;
+      this.stop('failed', { code: 'too_large', message });
+      return;
+    }
+    if (event.type !== 'extra' && event.type !== 'node') this.#hasStepOutput = event.type !== 'step';
+    // A value is kept as it was stored, since its producer may go on changing it.
+    this.#append(hasValue && event.type !== 'extra' ? JSON.parse(line) : event, line);
   }
 
-  #append(event: StreamEvent): void {
+  #refuse(fault: string): void {
+    this.stop('failed', { code: 'malformed', status: 500, message: `The model's producer emitted an event ${fault}` });
+  }
+
+  /** Readers may have shown the output and cannot take it back, so the run fails. Its answer is stored without it. */
+  #retract(event: ResetEvent): void {
+    this.#answer.add(event);
+    this.stop('failed', {
+      ...RETRACTED,
+      message: 'The model took back part of its answer. The text so far is not valid.',
+    });
+  }
+
+  #append(event: StreamEvent, line: string = serialiseEvent(event)): void {
     this.#answer.add(event);
     this.#seq++;
-    this.#committer.add(this, serialiseEvent(event));
+    this.#committer.add(this, line);
   }
 
   #end(status: RunEnding['status'], event: StreamEvent, error: Failure | null): void {

@@ -1,5 +1,3 @@
-import type { Answer } from '../core/answer.ts';
-import { REPLY_MARKER } from '../core/gateway-conventions.ts';
 import type { Message } from '../core/messages.ts';
 import { INLINE_DATA, isInstruction } from '../core/messages.ts';
 import { deserialiseEvent } from '../core/serialise.ts';
@@ -8,24 +6,13 @@ import type { Logs } from '../store/logs.ts';
 import type { RunRecord } from '../store/records.ts';
 import type { Sessions } from '../store/sessions.ts';
 import type { Store } from '../store/store.ts';
+import { type Reply, repliesOf } from './replies.ts';
 
 const TURNS_PER_PAGE = 50;
 /** An inline image or binary file costs a model far less than its length, so it counts for this many times less. */
 const INLINE_DISCOUNT = 200;
 /** How many characters of turns with no reply are looked past. */
 const MAX_SKIPPED = 2 * 1024 * 1024;
-
-/** The assistant's message in a session's history: what follows the marker, if the text has one. */
-export function replyOf({ text, refusal, toolCalls }: Answer): Message & { content: string } {
-  const marker = text.indexOf(REPLY_MARKER);
-  const content = (marker === -1 ? text : text.slice(marker + REPLY_MARKER.length)) || refusal;
-  const calls = toolCalls.map(({ id, name, arguments: args }) => ({
-    id,
-    type: 'function',
-    function: { name, arguments: args || '{}' },
-  }));
-  return { role: 'assistant', content, ...(calls.length > 0 && { tool_calls: calls }) };
-}
 
 /** Splits off the instructions that open a list of messages. */
 export function splitSystem(messages: Message[]): [system: Message[], rest: Message[]] {
@@ -112,14 +99,32 @@ async function* earlierTurns(sessions: Sessions, { userId, sessionId, turn }: Tu
 function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]): Message[] {
   // A turn that needs a scope is left out, or a later answer could repeat it to a token without that scope.
   if (answer === null || scope !== null) return [];
-  const { tool_calls: calls, ...reply } = replyOf(answer);
-  const answered = calls?.filter(({ id }) => next.some((message) => message.tool_call_id === id)) ?? [];
   const [, asked] = splitSystem(input);
-  // Reasoning models want their reasoning back with each call, and with the reply to its result.
-  const usesTools = answered.length > 0 || asked.some(({ role }) => role === 'tool');
-  const reasoning = usesTools && answer.reasoning !== '' ? { reasoning_content: answer.reasoning } : {};
-  if (answered.length > 0) return [...asked, { ...reply, ...reasoning, tool_calls: answered }];
-  if (reply.content !== '') return [...asked, { ...reply, ...reasoning }];
+  const replies = repliesOf(answer);
+  const results = new Set([...replies, ...next].map((message) => message.tool_call_id));
+  const usesTools = [...asked, ...replies].some(({ role }) => role === 'tool');
+  const said = replies.flatMap((reply) => promptMessageOf(reply, results, usesTools) ?? []);
+  // The results of calls that an earlier turn left waiting for approval must follow those calls at once.
+  const firstSaid = said.findIndex(({ role }) => role !== 'tool');
+  const approved = said.splice(0, firstSaid === -1 ? said.length : firstSaid);
+  if (said.length > 0) return [...approved, ...asked, ...said];
   // Results of tools that have run are kept, unless they are being sent again.
-  return asked[0]?.role === 'tool' && next[0]?.role !== 'tool' && status !== 'failed' ? asked : [];
+  return asked[0]?.role === 'tool' && next[0]?.role !== 'tool' && status !== 'failed'
+    ? [...approved, ...asked]
+    : approved;
+}
+
+/** Leaves out what providers refuse: calls without a result, empty messages, and fields that they do not know. */
+function promptMessageOf(reply: Reply, results: Set<unknown>, usesTools: boolean): Message | undefined {
+  const { tool_calls: calls, reasoning, sources, is_error, ...message } = reply;
+  if (message.role === 'tool') return is_error ? { ...message, content: `Error: ${message.content}` } : message;
+  const answered = calls?.filter(({ id }) => results.has(id)) ?? [];
+  if (answered.length === 0 && message.content === '') return undefined;
+  const kept = {
+    ...message,
+    // Reasoning models want their reasoning back with each call, and with the reply to its result.
+    ...(reasoning && (usesTools || answered.length > 0) && { reasoning_content: reasoning }),
+    ...(answered.length > 0 && { tool_calls: answered }),
+  };
+  return sources ? Object.defineProperty(kept, 'sources', { value: sources }) : kept;
 }

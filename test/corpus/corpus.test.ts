@@ -9,6 +9,8 @@ if (isAbsent) console.warn('Skipped the third-party corpus: ../shared/corpus is 
 
 const read = (path) => readFileSync(new URL(path, CORPUS));
 const json = (path) => (isAbsent ? [] : JSON.parse(read(path).toString()));
+const CACHED = /"(?:cached_tokens|cache_read_input_tokens|prompt_cache_hit_tokens|cachedContentTokenCount)": ?(\d+)/g;
+const REASONING = /"(?:reasoning_tokens|thinking_tokens|thoughtsTokenCount)": ?(\d+)/g;
 const fromBase64 = (text) => Buffer.from(text, 'base64');
 const recordings = (isAbsent ? [] : readdirSync(new URL('recordings', CORPUS), { recursive: true }))
   .filter((path) => /\.(?:sse|ndjson)$/.test(path))
@@ -33,6 +35,10 @@ describe.skipIf(isAbsent)('recordings', () => {
   test.each(recordings)('%s', (path) => {
     const bytes = read(`recordings/${path}`);
     const { extra, ...expected } = json(`recordings/${path.replace(/\.\w+$/, '.expected.json')}`);
+    const reported = [CACHED, REASONING].map((pattern) => {
+      const last = [...bytes.toString().matchAll(pattern)].at(-1);
+      return last && Number(last[1]);
+    });
     for (const chunks of splittings(bytes, bytes.length)) {
       const { text, reasoning, refusal, toolCalls, rawFinishReason, usage, error } = decodeChunks(chunks, {
         thinkTags: false,
@@ -46,10 +52,11 @@ describe.skipIf(isAbsent)('recordings', () => {
         reasoning,
         toolCalls: calls,
         finishReason: rawFinishReason,
-        usage,
+        usage: usage && { inputTokens: usage.inputTokens, outputTokens: usage.outputTokens },
         error: error?.message ?? null,
       };
       expect(got).toEqual(expected);
+      expect([usage?.cachedTokens, usage?.reasoningTokens]).toEqual(reported);
       expect(refusal).toBe(extra?.refusal ?? '');
     }
     const { openingTag = true, ...parts } = extra?.thinkSplit ?? { text: expected.text };

@@ -4,7 +4,7 @@ import { useStrings } from '../state/preferences.ts';
 import { linkTo } from '../state/route.ts';
 import { useStore } from '../state/store.ts';
 import type { Strings } from '../strings/en.ts';
-import { Reasoning, ToolCalls } from '../widgets/answer-parts.tsx';
+import { ActivityList, Reasoning } from '../widgets/answer-parts.tsx';
 import { CopyButton } from '../widgets/copy.tsx';
 import { Icon } from '../widgets/icon.tsx';
 import { Problem } from '../widgets/problem.tsx';
@@ -14,7 +14,7 @@ type Note = keyof Strings['chat']['notes'];
 
 export function TurnView({ turn, onRetry }: { turn: Turn; onRetry: (() => void) | undefined }): VNode {
   const t = useStrings();
-  const { question, text, reasoning, toolCalls, status, failure, runId, model } = useStore(turn);
+  const { question, text, reasoning, activity, status, failure, runId, model } = useStore(turn);
   const isRunning = status === 'running';
   const note = noteOf(turn);
 
@@ -25,7 +25,7 @@ export function TurnView({ turn, onRetry }: { turn: Turn; onRetry: (() => void) 
       <div class="answer" aria-busy={isRunning}>
         <Markdown pieces={text} />
       </div>
-      <ToolCalls calls={toolCalls} />
+      <ActivityList activity={activity} />
       {failure && <Problem failure={failure} title={`${t.statuses[status]} · ${t.failures[failure.code]}`} />}
       <footer class="row">
         <span role="status" class={note ? `note ${note}` : 'unseen'}>
@@ -50,9 +50,9 @@ export function TurnView({ turn, onRetry }: { turn: Turn; onRetry: (() => void) 
   );
 }
 
-function noteOf({ status, isStopping, isReconnecting, finishReason, text, toolCalls }: Turn): Note | undefined {
+function noteOf({ status, isStopping, isReconnecting, finishReason, text, activity }: Turn): Note | undefined {
   if (status === 'running') return isStopping ? 'stopping' : isReconnecting ? 'reconnecting' : 'answering';
   if (status === 'cancelled' || status === 'interrupted') return status;
   if (finishReason === 'length' || finishReason === 'content_filter') return finishReason;
-  return status === 'completed' && text.length + toolCalls.length === 0 ? 'empty' : undefined;
+  return status === 'completed' && text.length + activity.list.length === 0 ? 'empty' : undefined;
 }

@@ -1,4 +1,13 @@
-import type { AnswerEvent, Failure, FinishReason, HistoryMessage, RunStatus, RunStream, ToolCall } from 'tokenwire';
+import {
+  type AnswerEvent,
+  type Failure,
+  type FinishReason,
+  type HistoryMessage,
+  joinSteps,
+  type RunStatus,
+  type RunStream,
+} from 'tokenwire';
+import { Activity } from '../state/activity.ts';
 import { failureOf } from '../state/failure.ts';
 import { questionOf, textOf } from '../state/messages.ts';
 import { Store } from '../state/store.ts';
@@ -14,30 +23,37 @@ export class Turn extends Store {
   status: RunStatus = 'running';
   text: string[] = [];
   reasoning: string[] = [];
-  toolCalls: ToolCall[] = [];
+  readonly activity: Activity = new Activity();
   finishReason: FinishReason | null = null;
   failure: Failure | undefined = undefined;
   isReconnecting = false;
   isStopping = false;
   #run: RunStream | undefined = undefined;
+  /** How many pieces of each kind the earlier steps wrote. */
+  #stepStart = { text: 0, reasoning: 0 };
 
   constructor(question: string) {
     super();
     this.question = question;
   }
 
-  /** From the messages of one run, of which the last is its reply. */
+  /** From the messages of one run. */
   static fromHistory(messages: HistoryMessage[]): Turn {
     const turn = new Turn(questionOf(messages));
-    const reply = messages.at(-1);
+    const reply = messages.findLast(({ status }) => status !== undefined);
     turn.runId = reply?.run_id;
     turn.model = reply?.model ?? '';
     turn.status = reply?.status ?? 'completed';
     // A running answer starts empty: the history has no cursor, so its run is read again from the first event.
     if (reply === undefined || turn.status === 'running') return turn;
-    turn.text = [textOf(reply)].filter(Boolean);
-    turn.reasoning = reply.reasoning ? [reply.reasoning] : [];
-    turn.toolCalls = reply.tool_calls?.flatMap(({ id, function: call }) => (call ? { id, ...call } : [])) ?? [];
+    const { parts, tool_calls: calls, sources = [] } = reply;
+    turn.text = [parts ? joinSteps(parts) || joinSteps(parts, 'refusal') : textOf(reply)].filter(Boolean);
+    turn.reasoning = [parts ? joinSteps(parts, 'reasoning') : (reply.reasoning ?? '')].filter(Boolean);
+    if (parts) for (const part of parts) turn.activity.add(part);
+    else {
+      for (const { id, function: call } of calls ?? []) if (call) turn.activity.add({ type: 'tool-call', id, ...call });
+      for (const source of sources) turn.activity.add({ type: 'source', ...source });
+    }
     turn.finishReason = reply.finish_reason ?? null;
     turn.failure = turn.status === 'failed' ? (reply.error ?? undefined) : undefined;
     return turn;
@@ -85,21 +101,33 @@ export class Turn extends Store {
         break;
       case 'text':
       case 'refusal':
-        this.text.push(event.text);
+        this.#write('text', event.text);
         break;
       case 'reasoning':
-        this.reasoning.push(event.text);
+        this.#write('reasoning', event.text);
         break;
       case 'replace':
         this.text = [event.text];
+        this.#stepStart.text = 0;
         break;
-      case 'tool-call':
-        this.toolCalls.push(event);
+      case 'step':
+        this.#stepStart = { text: this.text.length, reasoning: this.reasoning.length };
+        break;
+      case 'reset':
+        this.text = this.text.slice(0, this.#stepStart.text);
+        this.reasoning = this.reasoning.slice(0, this.#stepStart.reasoning);
         break;
       case 'finish':
         this.finishReason = event.finishReason;
         break;
     }
+    this.activity.add(event);
     this.changed();
+  }
+
+  #write(kind: 'text' | 'reasoning', piece: string): void {
+    const pieces = this[kind];
+    const beginsStep = pieces.length > 0 && pieces.length === this.#stepStart[kind];
+    if (piece !== '') pieces.push(beginsStep ? `\n\n${piece}` : piece);
   }
 }

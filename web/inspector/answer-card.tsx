@@ -1,16 +1,17 @@
 import type { VNode } from 'preact';
 import { useRef } from 'preact/hooks';
-import type { Answer } from 'tokenwire';
+import { type Answer, joinSteps } from 'tokenwire';
 import { Markdown } from '../markdown/markdown.tsx';
+import { Activity } from '../state/activity.ts';
 import { useStrings } from '../state/preferences.ts';
-import { Reasoning, ToolCalls } from '../widgets/answer-parts.tsx';
+import { ActivityList, Reasoning } from '../widgets/answer-parts.tsx';
 import { CopyButton } from '../widgets/copy.tsx';
 
 export function AnswerCard({ answer, isWhole }: { answer: Answer; isWhole: boolean }): VNode {
   const t = useStrings().inspector;
-  const text = answer.text || answer.refusal;
+  const text = joinSteps(answer.parts) || answer.refusal;
   const textPieces = usePieces(text);
-  const reasoningPieces = usePieces(answer.reasoning);
+  const reasoningPieces = usePieces(joinSteps(answer.parts, 'reasoning'));
   return (
     <section class="card stack">
       <header class="row">
@@ -20,7 +21,7 @@ export function AnswerCard({ answer, isWhole }: { answer: Answer; isWhole: boole
       <div class="answer capped">
         {answer.reasoning && <Reasoning pieces={reasoningPieces} isLive={false} />}
         {text ? <Markdown pieces={textPieces} /> : <p class="muted">{t.noText}</p>}
-        <ToolCalls calls={answer.toolCalls} />
+        <ActivityList activity={new Activity(answer.parts)} />
       </div>
     </section>
   );

@@ -12,7 +12,7 @@ export function textOf(message: Message | undefined): string {
     .join('\n');
 }
 
-/** The messages of each run, in order. The last of a run's messages is its reply. */
+/** The messages of each run, in order. */
 export function byRun(messages: HistoryMessage[]): HistoryMessage[][] {
   const runs = new Map<string, HistoryMessage[]>();
   for (const message of messages) {
@@ -22,5 +22,5 @@ export function byRun(messages: HistoryMessage[]): HistoryMessage[][] {
 }
 
 export function questionOf(run: HistoryMessage[]): string {
-  return textOf(run.findLast(({ role }) => role === 'user') ?? run.at(-2));
+  return textOf(run.findLast(({ role }) => role === 'user') ?? run.findLast(({ role }) => role !== 'assistant'));
 }

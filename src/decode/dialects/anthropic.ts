@@ -83,7 +83,12 @@ class MessagesReader implements DialectReader {
 
   #status(reason: string, usage: JsonObject): void {
     const out = this.#out;
-    out.usage(usage.input_tokens, usage.output_tokens);
+    out.usage(
+      usage.input_tokens,
+      usage.output_tokens,
+      usage.cache_read_input_tokens,
+      asObject(usage.output_tokens_details).thinking_tokens,
+    );
     if (usage.cache_read_input_tokens || usage.cache_creation_input_tokens) out.extra('usage', usage);
     if (reason === '') return;
     out.stopFor(reason);
@@ -101,6 +106,7 @@ class MessagesReader implements DialectReader {
     if (block.type === 'text') {
       out.text(asString(block.text));
       out.extra('citations', block.citations);
+      out.cite(block.citations);
     } else if (block.type === 'thinking') {
       out.piece('reasoning', asString(block.thinking));
       out.extra('signature', block.signature);
@@ -129,6 +135,7 @@ class MessagesReader implements DialectReader {
         return;
       case 'citations_delta':
         out.extra('citations', [delta.citation]);
+        out.cite([delta.citation]);
         return;
     }
     if (delta.type === 'input_json_delta') {

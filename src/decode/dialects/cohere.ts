@@ -57,13 +57,15 @@ function readMessage(out: Emitter, message: JsonObject, index: number, opensCall
     if (opensCalls) out.tools.bind(out.tools.open(asString(call.id), asString(name), piece), index);
     else if (!out.toolPiece(index, piece)) out.fail({ code: 'malformed', message: 'Arguments came before their call' });
   }
-  out.extra('citations', objectsIn(message.citations));
+  const citations = objectsIn(message.citations);
+  out.extra('citations', citations);
+  for (const { sources } of citations) out.cite(sources);
 }
 
 function end(out: Emitter, { usage, finish_reason: reason, error }: JsonObject): void {
-  const { tokens, billed_units: billed } = asObject(usage);
+  const { tokens, billed_units: billed, cached_tokens: cached } = asObject(usage);
   const counts = asObject(tokens ?? billed);
-  out.usage(counts.input_tokens, counts.output_tokens);
+  out.usage(counts.input_tokens, counts.output_tokens, cached, counts.reasoning_tokens);
   out.extra('usage', usage);
   out.stopFor(asString(reason));
   if (asString(error) === '') out.finish();

@@ -2,6 +2,7 @@ import { asArray, asObject, asString, type JsonObject } from '../../core/json.ts
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import { describeError } from '../provider-error.ts';
+import { readUsage } from '../usage.ts';
 
 /** Coze's v3 Chat API, and its chat flows. */
 export const coze: Dialect<'coze'> = {
@@ -89,7 +90,8 @@ class CozeReader implements DialectReader {
 
   #end(chat: JsonObject): void {
     const usage = asObject(chat.usage);
-    this.#out.usage(usage.input_count ?? usage.input_tokens, usage.output_count ?? usage.output_tokens);
+    readUsage(this.#out, usage);
+    this.#out.usage(usage.input_count, usage.output_count);
     this.#out.finish();
   }
 }

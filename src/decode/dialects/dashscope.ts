@@ -2,6 +2,7 @@ import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import { BARE } from '../framing.ts';
+import { readUsage } from '../usage.ts';
 import { ChatDeltas } from './openai-chat-deltas.ts';
 
 /** Alibaba Cloud's native DashScope API, for models and for applications. */
@@ -52,7 +53,7 @@ class DashScopeReader implements DialectReader {
     }
     const { output } = payload;
     const usage = asObject(asArray(asObject(payload.usage).models)[0] ?? payload.usage);
-    out.usage(usage.input_tokens, usage.output_tokens);
+    readUsage(out, usage);
     const choices = asArray(output.choices).map(asObject);
     const first = choices.find((choice) => !asNumber(choice.index));
     for (const choice of choices) if (choice !== first) out.extra('choice', choice);
@@ -61,6 +62,8 @@ class DashScopeReader implements DialectReader {
     this.#refuseSnapshots(message);
     this.#deltas.read(message, eventType === BARE);
     for (const name of ['search_info', 'thoughts', 'doc_references']) out.extra(name, output[name]);
+    out.cite(asObject(output.search_info).search_results);
+    out.cite(output.doc_references);
     const reason = asString(first?.finish_reason ?? output.finish_reason);
     // An unfinished answer has the string "null" for its reason.
     if (reason === '' || reason === 'null') return;

@@ -2,6 +2,7 @@ import { asObject, asString, isObject, type JsonObject } from '../../core/json.t
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import { BARE } from '../framing.ts';
+import { readUsage } from '../usage.ts';
 
 const EVENT =
   /^(?:(?:agent_)?message|message_(?:end|file|replace)|agent_thought|(?:text|reasoning)_chunk|(?:workflow|node)_\w+)$/;
@@ -105,10 +106,11 @@ class DifyReader implements DialectReader {
   /** A chat flow ends its message and its workflow, in either order, and the workflow may still fail. */
   #endMessage({ metadata, conversation_id: conversation }: JsonObject): void {
     const out = this.#out;
-    const usage = asObject(asObject(metadata).usage);
-    out.usage(usage.prompt_tokens, usage.completion_tokens);
+    const { usage, retriever_resources: resources } = asObject(metadata);
+    readUsage(out, asObject(usage));
     out.sessionId = asString(conversation) || null;
     out.extra('metadata', metadata);
+    out.cite(resources);
     this.#isComplete = this.#hasMessageEnded = true;
     if (!this.#isWorkflowRunning) out.finish();
   }

@@ -84,10 +84,17 @@ class InteractionReader implements DialectReader {
     } else if (delta.type !== 'arguments_delta' || !out.toolPiece(index, asString(delta.arguments))) {
       out.extra('delta', delta);
     }
+    out.cite(delta.annotations);
   }
 
   #usage(usage: unknown): void {
-    this.#out.usage(asObject(usage).total_input_tokens, asObject(usage).total_output_tokens);
+    const counts = asObject(usage);
+    this.#out.usage(
+      counts.total_input_tokens,
+      counts.total_output_tokens,
+      counts.total_cached_tokens,
+      counts.total_thought_tokens,
+    );
   }
 
   #end({ id, steps, usage, status }: JsonObject): void {

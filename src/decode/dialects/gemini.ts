@@ -35,7 +35,12 @@ class GeminiReader implements DialectReader {
   read(payload: JsonObject): void {
     const out = this.#out;
     const usage = asObject(payload.usageMetadata);
-    out.usage(usage.promptTokenCount, usage.candidatesTokenCount);
+    out.usage(
+      usage.promptTokenCount,
+      usage.candidatesTokenCount,
+      usage.cachedContentTokenCount,
+      usage.thoughtsTokenCount,
+    );
     for (const item of asArray(payload.candidates)) {
       const candidate = asObject(item);
       if ((asNumber(candidate.index) ?? 0) > 0) out.extra('candidate', candidate);
@@ -58,6 +63,10 @@ class GeminiReader implements DialectReader {
     for (const part of asArray(asObject(candidate.content).parts)) this.#part(asObject(part));
     out.extra('groundingMetadata', candidate.groundingMetadata);
     out.extra('citationMetadata', candidate.citationMetadata);
+    out.cite(asObject(candidate.groundingMetadata).groundingChunks);
+    // Google AI and Vertex AI name this list differently.
+    const { citationSources, citations } = asObject(candidate.citationMetadata);
+    out.cite(citationSources ?? citations);
     out.extra('urlContextMetadata', candidate.urlContextMetadata);
     out.extra('logprobsResult', candidate.logprobsResult);
     const finishReason = asString(candidate.finishReason);

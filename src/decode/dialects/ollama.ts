@@ -25,7 +25,7 @@ export const ollama: Dialect<'ollama'> = {
       }
       out.extra('logprobs', payload.logprobs);
       if (payload.done !== true) return;
-      out.usage(payload.prompt_eval_count, payload.eval_count);
+      out.usage(payload.prompt_eval_count, payload.eval_count, payload.prompt_eval_cached_count);
       out.stopFor(asString(payload.done_reason));
       out.finish();
     },

@@ -54,7 +54,15 @@ export class ChatDeltas {
     if (isPresent(calls))
       for (const call of Array.isArray(calls) ? calls : [calls]) this.#tools.read(asObject(call), isWhole);
     else if (isPresent(legacyCall)) this.#tools.read({ index: 0, function: legacyCall }, isWhole);
-    if (hasExtras) for (const name of EXTRAS) out.extra(name, delta[name]);
+    if (hasExtras) this.#extras(delta);
+  }
+
+  #extras(delta: JsonObject): void {
+    const out = this.#out;
+    for (const name of EXTRAS) out.extra(name, delta[name]);
+    out.cite(delta.annotations);
+    // Groq lists the pages that its own searches found.
+    for (const tool of asArray(delta.executed_tools)) out.cite(asObject(asObject(tool).search_results).results);
   }
 
   #reasoningDetails(details: readonly unknown[], isOnlySource: boolean): void {

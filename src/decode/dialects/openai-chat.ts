@@ -13,6 +13,7 @@ import type { Emitter } from '../emitter.ts';
 import { normaliseFinishReason } from '../finish-reason.ts';
 import { BARE } from '../framing.ts';
 import { describeError } from '../provider-error.ts';
+import { readUsage } from '../usage.ts';
 import { OtherChoices } from './openai-chat-choices.ts';
 import { ChatDeltas } from './openai-chat-deltas.ts';
 
@@ -82,7 +83,7 @@ class ChatReader implements DialectReader {
       else if (field === 'citations' || field === 'search_results' || field === 'web_search')
         hasSources ||= Boolean(value);
     }
-    if (usage) this.#usage(asObject(usage));
+    if (usage) readUsage(this.#out, asObject(usage));
     if (Array.isArray(choices)) {
       const isWholeReply = eventType === BARE && payload.object !== 'chat.completion.chunk';
       for (const choice of choices) this.#choice(asObject(choice), isWholeReply, choices.length === 1);
@@ -110,10 +111,6 @@ class ChatReader implements DialectReader {
       this.#out.fail(this.#out.doom ?? { code: 'malformed', message });
     }
     this.#out.finish();
-  }
-
-  #usage(usage: JsonObject): void {
-    this.#out.usage(usage.prompt_tokens ?? usage.input_tokens, usage.completion_tokens ?? usage.output_tokens);
   }
 
   #isAtEnd(choices: unknown): boolean {
@@ -180,7 +177,7 @@ class ChatReader implements DialectReader {
       out.stopFor(native);
     else out.stopFor(finishReason);
     // Moonshot puts the usage here.
-    if (asNumber(asObject(choice.usage).prompt_tokens) !== undefined) this.#usage(asObject(choice.usage));
+    if (asNumber(asObject(choice.usage).prompt_tokens) !== undefined) readUsage(out, asObject(choice.usage));
     // Baidu and Doubao say here that the answer should not be shown.
     out.extra('flag', choice.flag);
     out.extra('moderation_hit_type', choice.moderation_hit_type);
@@ -194,5 +191,7 @@ class ChatReader implements DialectReader {
     this.#out.extra('citations', citations);
     this.#out.extra('search_results', results);
     this.#out.extra('web_search', found);
+    // The results come first, because only they have titles.
+    for (const list of [results, citations, found]) this.#out.cite(list);
   }
 }

@@ -6,6 +6,7 @@ import { normaliseFinishReason } from '../finish-reason.ts';
 import { describeError } from '../provider-error.ts';
 import type { ReasoningSource } from '../reasoning-once.ts';
 import type { CallKey, OpenCall } from '../tool-calls.ts';
+import { readUsage } from '../usage.ts';
 
 /** The OpenAI Responses API. */
 export const openaiResponses: Dialect<'openai-responses'> = {
@@ -65,6 +66,10 @@ class ResponsesReader implements DialectReader {
         break;
       case 'response.function_call_arguments.done':
         out.tools.restate(this.#callOf(payload), asString(payload.arguments));
+        break;
+      case 'response.output_text.annotation.added':
+        out.unknown(type, payload);
+        out.cite([payload.annotation]);
         break;
       case 'response.output_item.added':
         this.#openItem(asObject(payload.item), asNumber(payload.output_index));
@@ -158,6 +163,7 @@ class ResponsesReader implements DialectReader {
       for (const part of asArray(parts).map(asObject)) {
         const channel = part.type === 'refusal' ? 'refusal' : own;
         if (!isStreamed(channel)) this.#write(channel, asString(part.text ?? part.refusal), source);
+        this.#out.cite(part.annotations);
       }
     }
     // A caller sends these back in its next request.
@@ -189,8 +195,7 @@ class ResponsesReader implements DialectReader {
       if (isNew) this.#item(item, index);
     }
 
-    const usage = asObject(response.usage);
-    out.usage(usage.input_tokens, usage.output_tokens);
+    readUsage(out, asObject(response.usage));
     const reason = asString(asObject(response.incomplete_details).reason) || status;
     const hasEnded = ending !== 'failed' && /^(?:completed|incomplete|done)$/.test(status);
     let meaning = normaliseFinishReason(reason);

@@ -1,5 +1,6 @@
-import type { FinishReason } from '../../core/events.ts';
-import { asNumber, asObject, asString, type JsonObject } from '../../core/json.ts';
+import { bareEvent, faultOf } from '../../core/event-fields.ts';
+import type { AnswerEvent, FinishReason } from '../../core/events.ts';
+import { asNumber, asObject, asString, isTooDeep, type JsonObject, MAX_NESTING } from '../../core/json.ts';
 import { ERROR_CODES, type Failure } from '../../core/stream-error.ts';
 import type { Dialect } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
@@ -24,6 +25,14 @@ export const tokenwire: Dialect<'tokenwire'> = {
         return typeof payload.state === 'string';
       case 'extra':
         return typeof payload.name === 'string';
+      case 'step':
+      case 'tool-result':
+      case 'approval':
+      case 'source':
+      case 'file':
+      case 'data':
+      case 'reset':
+        return faultOf(payload) === undefined;
       case 'finish':
       case 'error':
         return payload.rawFinishReason !== undefined;
@@ -41,7 +50,8 @@ function readEvent(out: Emitter, payload: JsonObject): void {
     case 'reasoning':
     case 'refusal': {
       const text = asString(payload.text);
-      out.emit(payload.node === undefined ? { type, text } : { type, text, ...nodeOf(payload) });
+      const named = typeof payload.part === 'string' ? { type, text, part: payload.part } : { type, text };
+      out.emit(payload.node === undefined ? named : { ...named, ...nodeOf(payload) });
       break;
     }
     case 'tool-delta':
@@ -61,6 +71,15 @@ function readEvent(out: Emitter, payload: JsonObject): void {
     case 'replace':
       out.emit({ type, text: asString(payload.text) });
       break;
+    case 'step':
+    case 'tool-result':
+    case 'approval':
+    case 'source':
+    case 'file':
+    case 'data':
+    case 'reset':
+      readWhole(out, payload);
+      break;
     case 'extra':
       out.extra(asString(payload.name), payload.value);
       break;
@@ -77,6 +96,14 @@ function readEvent(out: Emitter, payload: JsonObject): void {
   }
 }
 
+function readWhole(out: Emitter, payload: JsonObject): void {
+  const fault = faultOf(payload);
+  if (fault !== undefined) out.fail({ code: 'malformed', message: `The stream has an event ${fault}` });
+  else if (isTooDeep(payload.value) || isTooDeep(payload.output))
+    out.fail({ code: 'too_large', message: `A payload nests deeper than the limit of ${MAX_NESTING} levels` });
+  else out.emit(bareEvent(payload as unknown as AnswerEvent));
+}
+
 function nodeOf(payload: JsonObject): { node: string; task: number } {
   return { node: asString(payload.node), task: asNumber(payload.task) ?? -1 };
 }
@@ -87,7 +114,7 @@ function callOf(payload: JsonObject): { id: string; name: string; arguments: str
 
 function readEnding(out: Emitter, payload: JsonObject): void {
   const usage = asObject(payload.usage);
-  out.usage(usage.inputTokens, usage.outputTokens);
+  out.usage(usage.inputTokens, usage.outputTokens, usage.cachedTokens, usage.reasoningTokens);
   out.finishReason(asString(payload.rawFinishReason) || null, (asString(payload.finishReason) || null) as FinishReason);
   out.sessionId = asString(payload.sessionId) || null;
 }

@@ -55,13 +55,17 @@ class Recorder extends Emitter {
     return true;
   }
 
-  override usage(inputTokens: unknown, outputTokens: unknown): void {
-    const [input, output] = [inputTokens, outputTokens].map((count) =>
-      typeof count === 'number' ? this.#use(count) : undefined,
-    );
-    if (!input && !output) return;
+  override usage(...counts: unknown[]): void {
+    const marks = counts.map((count) => (typeof count === 'number' ? this.#use(count) : undefined));
+    if (!marks.some(Boolean)) return;
+    const [input, output, cached, reasoning] = marks;
     this.steps.push((out, captures) =>
-      out.usage(input && Number(captures[input.group]), output && Number(captures[output.group])),
+      out.usage(
+        input && Number(captures[input.group]),
+        output && Number(captures[output.group]),
+        cached && Number(captures[cached.group]),
+        reasoning && Number(captures[reasoning.group]),
+      ),
     );
   }
 
@@ -70,12 +74,12 @@ class Recorder extends Emitter {
       this.#didMore = true;
       return;
     }
-    const { type, node, task } = event;
+    const { type, node, part } = event;
     const mark = this.#use(event.text);
     if (!mark) return;
     this.steps.push((out, captures) => {
       const text = stringAt(captures, mark.group);
-      out.emit(node === undefined ? { type, text } : { type, text, node, task });
+      out.emit(node === undefined && part === undefined ? { type, text } : { ...event, text });
     });
   }
 

@@ -1,17 +1,20 @@
 import type { StreamEvent } from '../../core/events.ts';
+import { StepBreaks } from '../../core/flat-text.ts';
 import { encodeSse } from '../../sse/encode.ts';
 import { DONE_FRAME, EventRenderer, jsonFrame } from '../rendering.ts';
 
 /** `{content, create_at}` frames, then `[DONE]`, the session id and `[END]`. */
 export class ChatFrames extends EventRenderer {
   readonly #tail: string;
+  readonly #breaks = new StepBreaks();
 
   constructor(sessionId: string) {
     super();
     this.#tail = DONE_FRAME + jsonFrame({ session_id: sessionId }) + encodeSse({ data: '[END]' });
   }
 
-  protected renderEvent(event: StreamEvent): string {
+  protected renderEvent(stored: StreamEvent): string {
+    const event = this.#breaks.apply(stored);
     switch (event.type) {
       case 'text':
       case 'refusal':

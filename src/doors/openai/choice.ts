@@ -39,6 +39,9 @@ export class ChoiceWriter {
   readonly #style: CallStyle;
   readonly #thoughts = new Thoughts();
   #completedCalls = 0;
+  #hasSteps = false;
+  /** Made only of an agent's sources. A provider's go out as extras, in its own form. */
+  readonly #annotations: JsonObject[] = [];
   #extraContent: JsonObject | undefined = undefined;
 
   /** It adds to `chunks`, which its caller empties. */
@@ -68,12 +71,22 @@ export class ChoiceWriter {
       case 'tool-call':
         this.#completeCall(this.#completedCalls++, event);
         break;
+      case 'step':
+        this.#hasSteps = true;
+        break;
+      case 'source':
+        if (this.#hasSteps && event.url) {
+          const cited = { url: event.url, title: event.title ?? '', start_index: 0, end_index: 0 };
+          this.#annotations.push({ type: 'url_citation', url_citation: cited });
+        }
+        break;
       case 'extra':
         this.#extra(event.name, event.value);
         break;
       case 'finish':
         // Once and whole, since some clients append what a delta holds and others overwrite it.
         if (this.#thoughts.blocks.length > 0) this.#push({ thinking_blocks: this.#thoughts.blocks });
+        if (this.#annotations.length > 0) this.#push({ annotations: this.#annotations });
         this.#push({}, this.#finishReason(event));
         break;
     }
@@ -98,7 +111,7 @@ export class ChoiceWriter {
       else this.#extraContent = content;
     } else if (name === 'signature') {
       this.#push({ reasoning_details: [{ type: 'reasoning.text', signature: value }] });
-    } else if (DELTA_EXTRAS.includes(name)) {
+    } else if (DELTA_EXTRAS.includes(name) && !(name === 'annotations' && this.#hasSteps)) {
       this.#push({ [name]: value });
     }
   }

@@ -1,7 +1,9 @@
 import type { StreamEvent } from '../../core/events.ts';
+import { StepBreaks } from '../../core/flat-text.ts';
 import { deserialiseEvent } from '../../core/serialise.ts';
 import { StreamError } from '../../core/stream-error.ts';
 import type { Slice } from '../../store/slices.ts';
+import { ClientCalls } from '../client-calls.ts';
 import type { Renderer } from '../door.ts';
 import { DONE_FRAME, jsonFrame, Retractions } from '../rendering.ts';
 import type { RequestError } from '../request-error.ts';
@@ -14,15 +16,18 @@ export class CompletionRenderer implements Renderer {
   readonly #completion: Completion;
   readonly #isStreamed: boolean;
   readonly #retractions = new Retractions();
+  readonly #breaks = new StepBreaks();
+  readonly #calls: ClientCalls;
   #hasBegun = false;
 
   constructor(completion: Completion, isStreamed: boolean) {
     this.#completion = completion;
     this.#isStreamed = isStreamed;
+    this.#calls = new ClientCalls(!isStreamed);
   }
 
   get hasEnded(): boolean {
-    return this.#retractions.hasFailed;
+    return this.#retractions.hasFailed || this.#calls.hasFailed;
   }
 
   render({ events }: Slice): string {
@@ -39,10 +44,10 @@ export class CompletionRenderer implements Renderer {
 
   #chunks(stored: StreamEvent[]): string {
     const events: StreamEvent[] = [];
-    for (const event of stored) if (!this.hasEnded) events.push(this.#retractions.check(event));
-    const first = events.find(({ type }) => type !== 'start');
+    for (const event of stored) if (!this.hasEnded) this.#flatten(this.#retractions.check(event), events);
+    const first = events.find(({ type }) => type !== 'start' && type !== 'step');
     if (first === undefined) return '';
-    if (first.type === 'error') this.refusal = refusalOf(first.error);
+    if (first.type === 'error') this.refusal = refusalOf(first.error, this.#calls.hasServerCalls);
     const frames = this.#completion.chunksOf(events).map(jsonFrame).join('');
     const { ending } = this.#completion;
     // The SDKs take a stream that just ends for a success.
@@ -50,8 +55,14 @@ export class CompletionRenderer implements Renderer {
     return ending === 'finished' ? frames + DONE_FRAME : frames;
   }
 
-  #whole(events: StreamEvent[]): string {
-    this.#hasBegun ||= events.some(({ type }) => type !== 'start' && type !== 'error');
+  #flatten(event: StreamEvent, into: StreamEvent[]): void {
+    for (const shown of this.#calls.take(this.#breaks.apply(event))) into.push(shown);
+  }
+
+  #whole(stored: StreamEvent[]): string {
+    this.#hasBegun ||= stored.some(({ type }) => type !== 'start' && type !== 'error');
+    const events: StreamEvent[] = [];
+    for (const event of stored) this.#flatten(event, events);
     this.#completion.gather(events);
     const { ending } = this.#completion;
     if (ending instanceof StreamError) this.refusal = refusalOf(ending, this.#hasBegun);

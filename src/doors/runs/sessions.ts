@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { HistoryMessage, SessionHistory, SessionInfo, SessionList } from '../../core/relay-types.ts';
 import { checkScope, notFound } from '../../runs/refusal.ts';
 import type { AnsweredRun } from '../../runs/relay.ts';
-import { replyOf } from '../../sessions/history.ts';
+import { repliesOf } from '../../sessions/replies.ts';
 import type { SessionRecord } from '../../store/sessions.ts';
 import { type Call, NO_CONTENT, type Reply, type Route, type Services } from '../door.ts';
 import { idOf, validate } from '../fields.ts';
@@ -96,15 +96,14 @@ function toSessionInfo({ id, title, createdAt, updatedAt }: SessionRecord): Sess
   return { id, title, created_at: createdAt, updated_at: updatedAt };
 }
 
+/** The parts that one message says in full. An answer with no others is not sent a second time as `parts`. */
+const PLAIN_PARTS = ['text', 'reasoning', 'refusal', 'partial-call', 'tool-call', 'source'];
+
 function toMessages({ id, input, answer, status, model, error }: AnsweredRun): HistoryMessage[] {
-  const reply = {
-    ...replyOf(answer),
-    parts: answer.parts,
-    reasoning: answer.reasoning,
-    finish_reason: answer.finishReason,
-    status,
-    model,
-    error,
-  };
-  return [...input, reply].map((message) => ({ ...message, run_id: id }));
+  const { parts, finishReason } = answer;
+  const replies = repliesOf(answer);
+  const isPlain = parts.every(({ type }) => PLAIN_PARTS.includes(type));
+  const outcome = { ...(!isPlain && { parts }), finish_reason: finishReason, status, model, error };
+  Object.assign(replies.findLast(({ role }) => role === 'assistant') ?? {}, outcome);
+  return [...input, ...replies].map((message) => ({ ...message, run_id: id }));
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { errorMessage } from '../../client/push-stream.ts';
+import { StepBreaks } from '../../core/flat-text.ts';
 import { StreamError } from '../../core/stream-error.ts';
 import type { User } from '../../core/user.ts';
 import type { RunState } from '../../store/records.ts';
@@ -38,6 +39,7 @@ export function parseChat({ id, data }: Frame, user: User, { models }: Services)
       model: findModel(models, data.model),
       params: {},
     },
+    body: data,
     read: (run) => ({ run, renderer: new PushMessages(id, run) }),
   };
 }
@@ -46,7 +48,12 @@ export async function parseResume(request: Frame, user: User, services: Services
   const run = await findRun(request, user, services);
   const { after } = request.data;
   // A client that resumes at the very end is told the ending again.
-  return { run, cursor: after === run.lastSeq ? after - 1 : after, renderer: new PushMessages(request.id, run) };
+  const cursor = after === run.lastSeq ? after - 1 : after;
+  // Whether the next piece begins a new step's text depends on the events before the cursor.
+  const breaks = new StepBreaks();
+  let seq = 0;
+  if (cursor > 0) await services.relay.replay(run, (event) => ++seq <= cursor && breaks.apply(event));
+  return { run, cursor, renderer: new PushMessages(request.id, run, breaks) };
 }
 
 export function findRun({ data }: Frame, user: User, { relay }: Services, runId = data.run_id): Promise<RunState> {

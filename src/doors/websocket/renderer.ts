@@ -1,18 +1,23 @@
 import { endMessage, errorMessage, pieceMessage } from '../../client/push-stream.ts';
 import type { StreamEvent } from '../../core/events.ts';
+import { RETRACTED, StepBreaks } from '../../core/flat-text.ts';
 import { deserialiseEvent } from '../../core/serialise.ts';
-import type { StreamError } from '../../core/stream-error.ts';
+import { StreamError } from '../../core/stream-error.ts';
 import type { RunState } from '../../store/records.ts';
 import type { Slice } from '../../store/slices.ts';
 import type { Renderer } from '../door.ts';
 
 /** `pushStream`'s messages with their run and their cursor, as one line of JSON each. */
 export class PushMessages implements Renderer {
+  hasEnded = false;
+  readonly #breaks: StepBreaks;
   readonly #id: string | number;
   readonly #run: RunState;
   #seq: number | undefined = undefined;
 
-  constructor(id: string | number, run: RunState) {
+  /** For a reading from a cursor, `breaks` must have seen the events before it. */
+  constructor(id: string | number, run: RunState, breaks: StepBreaks = new StepBreaks()) {
+    this.#breaks = breaks;
     this.#id = id;
     this.#run = run;
   }
@@ -21,6 +26,7 @@ export class PushMessages implements Renderer {
     let lines = '';
     this.#seq = firstSeq - 1;
     for (const event of events) {
+      if (this.hasEnded) break;
       this.#seq++;
       lines += this.#linesOf(deserialiseEvent(event));
     }
@@ -34,7 +40,11 @@ export class PushMessages implements Renderer {
 
   #linesOf(event: StreamEvent): string {
     if (event.type === 'finish') return this.#line(endMessage(this.#id));
-    if (event.type !== 'error') return this.#line(pieceMessage(this.#id, event));
+    if (event.type === 'reset') {
+      this.hasEnded = true;
+      return this.#line(errorMessage(this.#id, new StreamError(RETRACTED)));
+    }
+    if (event.type !== 'error') return this.#line(pieceMessage(this.#id, this.#breaks.apply(event)));
     const { code, message } = event.error;
     if (code !== 'quota_exhausted') return this.#line(errorMessage(this.#id, event.error));
     return this.#linesOf({ type: 'replace', text: message }) + this.#line(endMessage(this.#id));
