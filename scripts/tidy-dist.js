@@ -4,7 +4,7 @@ import { join } from 'node:path';
 
 // Vite empties dist/web itself.
 for (const built of globSync('**/*', { cwd: 'dist', exclude: ['web', 'web/**'] })) {
-  const source = join('src', built.replace(/\.(?:js|d\.ts)$/, '.ts'));
-  if (!existsSync(source)) rmSync(join('dist', built), { recursive: true, force: true });
+  const sources = ['.ts', '.js'].map((extension) => join('src', built.replace(/\.(?:js|d\.ts)$/, extension)));
+  if (!sources.some(existsSync)) rmSync(join('dist', built), { recursive: true, force: true });
 }
 chmodSync('dist/cli/main.js', 0o755);

@@ -24,24 +24,24 @@ export function unlessEmpty<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
 
 const ROLES = ['system', 'developer', 'user', 'assistant', 'tool', 'function'] as const;
 
-export const messages = listOf(
-  z
-    .looseObject({
-      role: z.enum(ROLES, `must be one of: ${ROLES.join(', ')}`),
-      content: z
-        .custom<string | unknown[]>(
-          (value) => typeof value === 'string' || Array.isArray(value),
-          'must be a string or a list of parts',
-        )
-        .nullish(),
-      tool_calls: listOf(z.looseObject({ id: z.string() })).nullish(),
-      tool_call_id: z.string().optional(),
-    })
-    .refine(({ role, content }) => role === 'assistant' || (content !== undefined && content !== null), {
-      path: ['content'],
-      error: 'is required',
-    }),
-).refine((list) => list.length > 0, 'must not be empty');
+export const message = z
+  .looseObject({
+    role: z.enum(ROLES, `must be one of: ${ROLES.join(', ')}`),
+    content: z
+      .custom<string | unknown[]>(
+        (value) => typeof value === 'string' || Array.isArray(value),
+        'must be a string or a list of parts',
+      )
+      .nullish(),
+    tool_calls: listOf(z.looseObject({ id: z.string() })).nullish(),
+    tool_call_id: z.string().optional(),
+  })
+  .refine(({ role, content }) => role === 'assistant' || (content !== undefined && content !== null), {
+    path: ['content'],
+    error: 'is required',
+  });
+
+export const messages = listOf(message).refine((list) => list.length > 0, 'must not be empty');
 
 /** Use it in place of `z.array`, which keeps an issue for every bad item, and so can fill the heap. This stops at the first. */
 export function listOf<T>(item: z.ZodType<T>): z.ZodType<T[]> {

@@ -3,6 +3,7 @@ import { StoreError } from '../store/store-error.ts';
 
 /** A request that gets an error status. Its message is for the client. */
 export class RequestError extends Error {
+  override readonly name = 'RequestError';
   readonly status: number;
   readonly code: string;
   readonly details: { field?: string; run_id?: string };

@@ -11,6 +11,8 @@ export interface ProducerInput {
   /** Every field of the request as the client sent it, except `token`. None is checked, so treat them as user input. */
   body: Record<string, unknown>;
   user: User;
+  /** The run's model, by the name that clients use. */
+  model: string;
   runId: string;
   sessionId: string;
   /** The tracing headers to pass upstream. */

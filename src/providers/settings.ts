@@ -3,6 +3,7 @@ import { callback, duration, httpUrl } from '../core/validation.ts';
 import { type CustomDialect, isCustomDialect } from '../decode/custom-dialect.ts';
 import { DIALECT_NAMES, type DialectName } from '../decode/registry.ts';
 import { KIND_NAMES } from './kinds/registry.ts';
+import { policySettings } from './policy.ts';
 import type { Producer } from './producer.ts';
 
 const headerValue = z.string().regex(/^[\x20-\x7e]*$/, 'must be printable ASCII');
@@ -48,6 +49,7 @@ const upstream = z.strictObject({
   params: z.record(z.string(), z.unknown()).optional(),
   /** Request fields to pass on, beyond the usual ones. */
   allowParams: z.array(z.string()).default([]),
+  policy: policySettings.optional(),
   thinkTags: z.union([z.boolean(), z.literal('open')], 'must be true, false or "open"').optional(),
   firstPieceTimeoutMs: duration.optional(),
   idleTimeoutMs: duration.optional(),

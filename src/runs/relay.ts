@@ -6,10 +6,10 @@ import type { Message } from '../core/messages.ts';
 import { textOf } from '../core/messages.ts';
 import { deserialiseEvent } from '../core/serialise.ts';
 import { StreamError } from '../core/stream-error.ts';
-import type { User } from '../core/user.ts';
+import { LOCAL_USER, type User } from '../core/user.ts';
 import type { Producer, ProducerInput } from '../providers/producer.ts';
 import { buildPrompt, splitSystem, withSignatures } from '../sessions/history.ts';
-import type { Admission, Idempotency } from '../store/admission.ts';
+import type { Admission, Idempotency, RunLimits } from '../store/admission.ts';
 import type { RunRecord, RunState } from '../store/records.ts';
 import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
@@ -23,7 +23,8 @@ import { checkScope, notFound, Refusal } from './refusal.ts';
 import type { Limits, Observer } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
-export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLength' | 'runId' | 'sessionId'> {
+export interface RunRequest
+  extends Omit<ProducerInput, 'model' | 'attempts' | 'historyLength' | 'runId' | 'sessionId'> {
   /** A session that the user has not used before is started. */
   sessionId?: string;
   model: { name: string; producer: Producer };
@@ -46,6 +47,7 @@ export interface RunRequest extends Omit<ProducerInput, 'attempts' | 'historyLen
 
 export type AnsweredRun = RunRecord & { answer: Answer };
 
+const DEFAULT_RUNS_PER_USER = 8;
 const MAX_TITLE_LENGTH = 80;
 /** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
 const STOP_WAIT_MS = 3000;
@@ -104,11 +106,18 @@ export class Relay {
         admission = await this.#admit(request);
       }
       if (admission.outcome === 'admitted') this.#produce(request, admission);
-      else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission);
+      else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission, request.user);
       return { ...admission.run, isNew: admission.outcome === 'admitted' };
     } finally {
       this.#admitting--;
     }
+  }
+
+  /** The run that the same request started before, if there is one. */
+  async findRepeated(user: User, idempotency: Idempotency): Promise<RunState | undefined> {
+    const admission = await this.#store.runs.findRepeated(user.id, idempotency);
+    if (admission === undefined || admission.outcome === 'repeated') return admission?.run;
+    throw this.#refusalOf(admission, user);
   }
 
   async findRun(user: User, runId: string): Promise<RunState> {
@@ -241,7 +250,7 @@ export class Relay {
     try {
       return await runs.admit(
         { ...run, messageKey, scope, isUnlisted, input: messages, title: titleOf(messages) },
-        this.#limits,
+        this.#runLimitsOf(user),
       );
     } catch (error) {
       this.#instance.doubtful.add(id);
@@ -275,13 +284,18 @@ export class Relay {
     void run?.produce(async (emit, signal) => {
       const messages = await promptOf();
       const historyLength = messages.length - current.messages.length;
-      const asked = { params, body, user, runId, sessionId, traceHeaders, thinkTags };
+      const asked = { model: model.name, params, body, user, runId, sessionId, traceHeaders, thinkTags };
       return model.producer({ ...asked, messages, historyLength, attempts: run.attempts }, emit, signal);
     });
   }
 
-  #refusalOf(admission: Admission): Refusal {
-    const { maxRuns, maxRunsPerUser } = this.#limits;
+  #runLimitsOf(user: User): RunLimits {
+    const { maxRuns, maxRunsPerUser = user === LOCAL_USER ? maxRuns : DEFAULT_RUNS_PER_USER } = this.#limits;
+    return { maxRuns, maxRunsPerUser };
+  }
+
+  #refusalOf(admission: Admission, user: User): Refusal {
+    const { maxRuns, maxRunsPerUser } = this.#runLimitsOf(user);
     switch (admission.outcome) {
       case 'session_busy':
         return new Refusal(

@@ -5,7 +5,7 @@ import type { Failure } from '../core/stream-error.ts';
 
 export interface Limits {
   maxRuns: number;
-  maxRunsPerUser: number;
+  maxRunsPerUser?: number;
   maxReadersPerRun: number;
   maxAnswerBytes: number;
   maxRunMs: number;

@@ -1,83 +1,79 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { demoSqlProducer } from '../nl2sql/service/demo.ts';
-import { openNl2sql } from '../nl2sql/service/service.ts';
-import { demoProducer } from '../providers/demo.ts';
-import { createDispatcher } from '../providers/dispatcher.ts';
-import { type Model, Models } from '../providers/models.ts';
-import { Relay } from '../runs/relay.ts';
-import { openStore } from '../store/store.ts';
-import { Allowances } from './allowances.ts';
-import { createAuthenticator } from './auth.ts';
-import type { Context } from './context.ts';
-import { Driver } from './driver.ts';
-import { HttpService } from './http.ts';
-import { NodeTransport } from './node-transport.ts';
-import { hasAuth, type RelayOptions, toSettings } from './options.ts';
-import { paced } from './pacing.ts';
-import { Telemetry } from './telemetry.ts';
-import { declineUpgrade, isWebSocket } from './upgrade.ts';
-import { Sockets } from './websocket/sockets.ts';
+import type { UsageOptions, UsageReport } from '../core/relay-types.ts';
+import { usageReport } from '../doors/runs/usage.ts';
+import { checkedUserId } from './auth.ts';
+import { type NodeRequest, type NodeResponse, transportOf } from './fastify.ts';
+import { FetchTransport } from './fetch-transport.ts';
+import { OnDemand } from './on-demand.ts';
+import { type Host, openRelay } from './open-relay.ts';
+import { type RelayOptions, toSettings } from './options.ts';
+import { type StartedRun, type StartOptions, startRun } from './started-run.ts';
+import type { Caller } from './transport.ts';
 
 export interface RelayServer {
-  /** A request listener for `node:http`, Express and the like. */
-  handle(request: IncomingMessage, response: ServerResponse): void;
+  /** A request listener for `node:http`, Express and Fastify. A caller's `user` takes the place of `authenticate`. */
+  handle(request: NodeRequest, response: NodeResponse): void;
+  handle(request: NodeRequest, response: NodeResponse, caller: Caller): void;
+  /** A request handler for Next, Hono, Deno and the like. The user is the caller's, or else the JWT's. */
+  fetch(request: Request): Promise<Response>;
+  fetch(request: Request, caller: Caller): Promise<Response>;
   /** A listener for the server's `upgrade` event, which serves `/ws`. */
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void;
+  /** Starts a run, or rejects with a `RequestError`. */
+  start(options: StartOptions): Promise<StartedRun>;
+  /** Usage by day, user and model: everyone's, unless `userId` names one. */
+  usage(options?: UsageOptions): Promise<UsageReport>;
+  /** Stops a user's runs, and erases them with all the user's sessions. Their usage stays. */
+  eraseUser(userId: string): Promise<void>;
   /**
-   * Refuses new runs, and waits up to `limits.drainMs` for those under way before it interrupts them. Keep sending
-   * requests to `handle` until it resolves. Calling it again ends the wait.
+   * Refuses new runs, and waits up to `limits.drainMs` for those under way before it interrupts them. Keep sending it
+   * requests until it resolves. Calling it again ends the wait.
    */
   close(): Promise<void>;
 }
 
-const DEFAULT_RUNS_PER_USER = 8;
+/** The relay that was last created on each store. It is global, because a reload may load this module anew. */
+const NEWEST = Symbol.for('tokenwire.newestRelays');
 
-/** Opens the store and starts a relay, to be mounted in a Node server. */
+/** Opens the store and starts a relay, to be mounted in a server. */
 export async function createRelay(options: RelayOptions = {}): Promise<RelayServer> {
-  const settings = toSettings(options);
-  const { maxRuns, drainMs, heartbeatMs } = settings.limits;
-  const maxRunsPerUser = settings.limits.maxRunsPerUser ?? (hasAuth(settings) ? DEFAULT_RUNS_PER_USER : maxRuns);
-
-  const telemetry = new Telemetry(settings);
-  const dispatcher = createDispatcher();
-  const models = new Models(settings.models, settings.defaultModel, dispatcher);
-  const forSql = models.get(settings.nl2sql.model) as Model;
-  const sqlProducer = forSql.producer === demoProducer ? demoSqlProducer : forSql.producer;
-  const nl2sql = await openNl2sql(settings.catalogs, settings.nl2sql, sqlProducer, telemetry);
-  const relay = await openStore(settings.store)
-    .then((store) => Relay.start(store, { ...settings.limits, maxRunsPerUser }, telemetry))
-    .catch((error: unknown) => nl2sql.close().then(() => Promise.reject(error)));
-  const allowances = new Allowances(settings);
-  const context: Context = {
-    relay,
-    models,
-    nl2sql: { pipelines: nl2sql.pipelines, modelName: forSql.name },
-    settings,
-    allowances,
-    telemetry,
-    driver: new Driver(relay, allowances, telemetry, heartbeatMs),
-    authenticate: createAuthenticator(settings, dispatcher, telemetry),
-  };
-
-  const http = new HttpService(context);
-  const sockets = new Sockets(context);
-  const hurry = new AbortController();
-  let closing: Promise<void> | undefined;
-  const close = async (): Promise<void> => {
-    await relay.close(drainMs, hurry.signal);
-    http.close();
-    sockets.close();
-    await Promise.all([dispatcher.destroy(), nl2sql.close(), telemetry.close()]);
-  };
+  const host = await hostFor(options);
   return {
-    handle: paced((request, response) => void http.serve(new NodeTransport(request, response))),
-    upgrade: (request, socket, head) =>
-      isWebSocket(request) ? sockets.upgrade(request, socket, head) : declineUpgrade(request),
-    close(): Promise<void> {
-      if (closing) hurry.abort();
-      closing ??= close();
-      return closing;
+    handle(request: NodeRequest, response: NodeResponse, caller?: Caller): void {
+      // Express passes its `next` function here.
+      host.serve(transportOf(request, response, typeof caller === 'object' ? caller : undefined));
     },
+    async fetch(request: Request, caller?: Caller): Promise<Response> {
+      const transport = new FetchTransport(request, caller ?? {});
+      host.serve(transport);
+      return transport.response;
+    },
+    upgrade: (request, socket, head) => host.upgrade(request, socket, head),
+    start: (options) => host.call((context) => startRun(context, options)),
+    usage: (options) => host.call(({ relay }) => usageReport(relay.usage, options)),
+    eraseUser: (id) => host.call(({ relay }) => relay.eraseUser(checkedUserId(id))),
+    close: () => host.close(),
   };
+}
+
+async function hostFor(options: RelayOptions): Promise<Host> {
+  // `next build` loads every route, often on a machine that has neither the store nor the secrets.
+  if (process.env.NEXT_PHASE === 'phase-production-build')
+    return new OnDemand(async () => openRelay(toSettings(options)));
+  const settings = toSettings(options);
+  if (process.env.NODE_ENV !== 'development' || settings.store === ':memory:') return openRelay(settings);
+
+  // A development server creates a relay at each reload, and never closes the one before. That one may still be in use,
+  // so it is only let rest, which frees its threads and connections.
+  const shared = globalThis as { [NEWEST]?: Map<string, symbol> };
+  shared[NEWEST] ??= new Map();
+  const [newest, own] = [shared[NEWEST], Symbol()];
+  const host = new OnDemand(
+    () => openRelay(settings),
+    () => newest.get(settings.store) !== own,
+  );
+  // A store that cannot be opened is reported now, as it is in production.
+  await host.call(async () => newest.set(settings.store, own));
+  return host;
 }

@@ -6,11 +6,13 @@ import { RequestError, toRequestError } from '../doors/request-error.ts';
 import type { Producer } from '../providers/producer.ts';
 import type { Relay } from '../runs/relay.ts';
 import type { Idempotency } from '../store/admission.ts';
+import type { RunState } from '../store/records.ts';
 import { StoreError } from '../store/store-error.ts';
 import type { Allowances } from './allowances.ts';
 import type { Claim } from './budget.ts';
 import { type Channel, Follower } from './follower.ts';
 import { overBudget } from './request-body.ts';
+import type { Rules } from './rules.ts';
 import type { Telemetry } from './telemetry.ts';
 import type { Trace } from './trace.ts';
 
@@ -29,21 +31,34 @@ export class Driver {
   readonly #relay: Relay;
   readonly #allowances: Allowances;
   readonly #telemetry: Telemetry;
+  readonly #rules: Rules;
   readonly #heartbeatMs: number;
 
-  constructor(relay: Relay, allowances: Allowances, telemetry: Telemetry, heartbeatMs: number) {
+  constructor(relay: Relay, allowances: Allowances, telemetry: Telemetry, heartbeatMs: number, rules: Rules) {
+    this.#rules = rules;
     this.#relay = relay;
     this.#allowances = allowances;
     this.#telemetry = telemetry;
     this.#heartbeatMs = heartbeatMs;
   }
 
-  async start<Outcome extends Reading | Reply>(plan: Start<Outcome>, asker: Asker): Promise<Outcome> {
-    const { start, read } = plan;
+  async start<Outcome extends Reading | Reply>({ start, read, body }: Start<Outcome>, asker: Asker): Promise<Outcome> {
+    return read(await this.startRun(start, body ? { ...asker, body } : asker));
+  }
+
+  /** Every run starts here, so none escapes the operator's rules. */
+  async startRun(start: Start['start'], asker: Asker): Promise<RunState & { isNew: boolean }> {
     const { user, trace, idempotency, claim } = asker;
-    const { token: _token, ...body } = plan.body ?? asker.body ?? {};
-    const model = { name: start.model.name, producer: this.#holdingPrompt(start.model.producer, claim, claim.bytes) };
-    return read(await this.#relay.startRun({ ...start, ...trace, user, body, idempotency, model }));
+    // A client that reconnects starts nothing, and must be neither counted nor refused by a quota.
+    const repeated = this.#rules.hasHook && idempotency && (await this.#relay.findRepeated(user, idempotency));
+    if (repeated) return { ...repeated, isNew: false };
+    const { token: _token, ...body } = asker.body ?? {};
+    const request = await this.#rules.apply({ ...start, ...trace, user, body, idempotency });
+    const { name, producer } = request.model;
+    return this.#relay.startRun({
+      ...request,
+      model: { name, producer: this.#holdingPrompt(producer, claim, claim.bytes) },
+    });
   }
 
   /** Resolves once the response has begun, or the client has gone. Until then it may reject, with the error to send. */

@@ -6,7 +6,7 @@ import { type Claim, STRANGER } from './budget.ts';
 import type { Context } from './context.ts';
 import { idempotencyOf } from './idempotency.ts';
 import { checkSource, corsHeaders } from './origins.ts';
-import { checkParsed, overBudget, parseJsonBody, parseJsonOrForm, receive } from './request-body.ts';
+import { adopt, overBudget, parseJsonBody, parseJsonOrForm, receive } from './request-body.ts';
 import { type Responder, Responders } from './responder.ts';
 import { Routes } from './routes.ts';
 import { type Trace, traceOf } from './trace.ts';
@@ -41,7 +41,7 @@ export class HttpService {
     const { responder } = visit;
     const target = this.#routes.find(transport.method, path);
     try {
-      checkSource(transport, this.#context.settings);
+      checkSource(transport, this.#context.settings, transport.sender.caller);
       if (transport.method === 'OPTIONS') return responder.reply(204);
       if (target === undefined) throw noRoute();
       if (target.errorShape) return await this.#answer(visit, target.route, target.id);
@@ -131,20 +131,25 @@ export class HttpService {
     { body: rules, allowCookie }: Route,
   ): Promise<{ user: User; body?: JsonObject }> {
     const { allowances, authenticate } = this.#context;
-    const { request, headers } = transport;
-    if (!rules?.allowToken || headers.authorization) return { user: await authenticate({ request, allowCookie }) };
+    const { sender, headers } = transport;
+    if (!rules?.allowToken || headers.authorization || sender.caller?.user)
+      return { user: await authenticate({ ...sender, allowCookie }) };
     const claim = allowances.incoming.claim(STRANGER, () => transport.destroy());
     const { token, ...body } = await this.#read(transport, rules, claim).finally(() => claim.release());
-    return { user: await authenticate({ request, token: asString(token) || undefined }), body };
+    return { user: await authenticate({ ...sender, token: asString(token) || undefined }), body };
   }
 
   async #read(transport: Transport, { maxBytes = Infinity, allowForm }: BodyRules, claim: Claim): Promise<JsonObject> {
     const { allowances, settings } = this.#context;
     const source = transport.body();
-    if ('parsed' in source) return checkParsed(source.parsed);
-    const bytes = await receive(source, transport, Math.min(maxBytes, settings.limits.maxRequestBytes), claim);
-    return allowances.heavyWork.run(claim.owner, bytes.length, () =>
-      allowForm ? parseJsonOrForm(bytes, transport.headers['content-type']) : parseJsonBody(bytes),
+    const limit = Math.min(maxBytes, settings.limits.maxRequestBytes);
+    const body =
+      'parsed' in source
+        ? adopt(source.parsed, transport, limit, claim)
+        : await receive(source, transport, limit, claim);
+    if (!Buffer.isBuffer(body)) return body;
+    return allowances.heavyWork.run(claim.owner, body.length, () =>
+      allowForm ? parseJsonOrForm(body, transport.headers['content-type']) : parseJsonBody(body),
     );
   }
 

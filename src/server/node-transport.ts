@@ -1,6 +1,6 @@
 import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Transport } from './transport.ts';
+import type { Body, Caller, Sender, Transport } from './transport.ts';
 
 const MAX_DIRECT_LENGTH = 4096;
 
@@ -9,18 +9,20 @@ type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string
 
 /** The adapter for Node's HTTP server, and for the frameworks on top of it. */
 export class NodeTransport implements Transport {
-  readonly request: FrameworkRequest;
+  readonly sender: Sender;
   readonly method: string;
   readonly url: string;
   readonly originalUrl: string;
   readonly headers: IncomingHttpHeaders;
+  readonly #request: FrameworkRequest;
   readonly #response: ServerResponse;
   /** Set where chunks may bypass the response: `response.write` makes four writes of each, and then gathers them. */
   #socket: Socket | undefined = undefined;
   #drained: PromiseWithResolvers<void> | undefined = undefined;
 
-  constructor(request: FrameworkRequest, response: ServerResponse) {
-    this.request = request;
+  constructor(request: FrameworkRequest, response: ServerResponse, caller?: Caller) {
+    this.sender = caller ? { request, caller } : { request };
+    this.#request = request;
     this.method = request.method ?? 'GET';
     this.url = request.url ?? '/';
     this.originalUrl = request.originalUrl ?? this.url;
@@ -29,11 +31,11 @@ export class NodeTransport implements Transport {
   }
 
   get remoteAddress(): string | undefined {
-    return this.request.socket.remoteAddress;
+    return this.#request.socket.remoteAddress;
   }
 
-  body(): AsyncIterable<Uint8Array> | { parsed: unknown } {
-    return this.request.readableEnded ? { parsed: this.request.body } : this.#chunks();
+  body(): Body {
+    return this.#request.readableEnded ? { parsed: this.#request.body } : this.#chunks();
   }
 
   reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void {
@@ -73,21 +75,21 @@ export class NodeTransport implements Transport {
 
   destroy(): void {
     // A pipelined response has no socket of its own yet.
-    this.request.socket.destroy();
+    this.#request.socket.destroy();
   }
 
   onClose(listener: () => void): void {
-    if (this.#response.closed || this.request.socket.destroyed) listener();
+    if (this.#response.closed || this.#request.socket.destroyed) listener();
     else this.#response.once('close', listener);
   }
 
   async *#chunks(): AsyncGenerator<Uint8Array, void> {
     try {
       // Destroying the request would take the socket with it, and a refusal would never arrive.
-      yield* this.request.iterator({ destroyOnReturn: false });
+      yield* this.#request.iterator({ destroyOnReturn: false });
     } finally {
       // The rest of a refused body is thrown away, so that a client which is still sending gets to read the refusal.
-      this.request.resume();
+      this.#request.resume();
     }
   }
 }

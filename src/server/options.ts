@@ -4,14 +4,16 @@ import { z } from 'zod';
 import type { User } from '../core/user.ts';
 import { callback, count, duration, firstIssue, httpUrl } from '../core/validation.ts';
 import { catalogSettings, pipelineSettings } from '../nl2sql/service/settings.ts';
+import { policySettings } from '../providers/policy.ts';
 import { modelSettings } from '../providers/settings.ts';
 import type { FinishedRun } from '../runs/types.ts';
+import type { BeforeRun } from './before-run.ts';
 import { DOOR_NAMES, type DoorName } from './door-names.ts';
 import { MIN_SECRET_LENGTH, SECRET_RULE } from './jwt-secret.ts';
 
 /** Returns the request's user, or nothing to refuse it with a 401. A WebSocket frame or an NL2SQL body may bring a token. */
 export type Authenticate = (request: IncomingMessage, frameToken?: string) => Promise<Identity> | Identity;
-type Identity = string | User | null | undefined;
+export type Identity = string | User | null | undefined;
 
 const MEBIBYTE = 1024 * 1024;
 
@@ -71,6 +73,8 @@ const schema = z
     models: modelSettings.default({}),
     /** Default: the first. */
     defaultModel: z.string().optional(),
+    /** What no client can change, for every model. A model's own `policy` outranks it, field by field. */
+    policy: policySettings.default({}),
     /** What NL2SQL may be asked about. */
     catalogs: z.array(catalogSettings).default([]),
     nl2sql: pipelineSettings.prefault({}),
@@ -85,6 +89,8 @@ const schema = z
       .regex(/^(?:\/[\w.~-]+)*$/, 'must be a path such as /ai')
       .default(''),
     limits: limits.prefault({}),
+    /** Runs before each run starts. It may change the run, or refuse it. */
+    beforeRun: callback<BeforeRun>().optional(),
     /** Runs once for every ending, after it is stored, on the instance that stored it. */
     onFinish: callback<(run: FinishedRun) => unknown>().optional(),
     /** Default: JSON lines on standard error. */

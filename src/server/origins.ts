@@ -1,6 +1,6 @@
 import { RequestError } from '../doors/request-error.ts';
 import type { Settings } from './options.ts';
-import type { Transport } from './transport.ts';
+import type { Caller, Transport } from './transport.ts';
 
 const LOOPBACK_NAME = /^(?:localhost|127(?:\.\d{1,3}){3}|\[?::1\]?|::ffff:127(?:\.\d{1,3}){3})$/i;
 const PROXY_HEADERS = ['forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip', 'via'];
@@ -13,11 +13,12 @@ export function isLoopback(host: string): boolean {
 }
 
 /** Refuses a request that comes from where it should not. */
-export function checkSource(request: Source, { jwt, authenticate, corsOrigins }: Settings): void {
+export function checkSource(request: Source, { jwt, authenticate, corsOrigins }: Settings, caller?: Caller): void {
   // Another site's page can make a browser send a cookie, or call localhost, but it cannot make it send a token.
-  if (jwt) return;
+  // A user that the application has found may rest on a cookie.
+  if (jwt && !caller?.user) return;
   const { host = '' } = request.headers;
-  if (!authenticate) {
+  if (!authenticate && !caller) {
     // The name matters too: a page can point its own domain at this machine.
     const isLocal = isLoopback(request.remoteAddress ?? '') && isLoopback(host.replace(/:\d+$/, ''));
     if (!isLocal) throw forbidden(`Without auth, the relay serves only localhost. ${ENABLE_AUTH}`);
@@ -32,7 +33,7 @@ export function checkOrigin(request: Source, corsOrigins: readonly string[]): vo
   const { host, origin } = request.headers;
   const isOwn = origin?.replace(/^https?:\/\//, '') === host || request.headers['sec-fetch-site'] === 'same-origin';
   if (origin !== undefined && !isOwn && !corsOrigins.includes(origin)) {
-    throw forbidden('This Origin is not allowed. Add it with --cors-origin.');
+    throw forbidden('This Origin is not allowed. Add it to corsOrigins, or with --cors-origin.');
   }
 }
 

@@ -21,17 +21,13 @@ export async function receive(
   claim: Claim,
 ): Promise<Buffer> {
   const declared = Number(headers['content-length']) || 0;
-  const admit = (size: number): void => {
-    if (size > limit) throw new RequestError(413, 'too_large', `The body is larger than the limit of ${limit} bytes`);
-    if (!claim.resize(size)) throw overBudget();
-  };
-  admit(declared);
+  admit(declared, limit, claim);
   // One buffer, since a sender who drips single bytes would make a list of chunks a hundred times their size.
   let body = Buffer.allocUnsafe(declared);
   let size = 0;
   try {
     for await (const chunk of chunks) {
-      admit(Math.max(size + chunk.length, declared));
+      admit(Math.max(size + chunk.length, declared), limit, claim);
       if (size + chunk.length > body.length) body = Buffer.concat([body], Math.min(2 * (size + chunk.length), limit));
       body.set(chunk, size);
       size += chunk.length;
@@ -42,6 +38,24 @@ export async function receive(
   // Closing the connection would no longer free anything.
   claim.evict = undefined;
   return body.subarray(0, size);
+}
+
+/** Takes over a body that a framework has read, within the same limit and budget as any other. */
+export function adopt(parsed: unknown, { headers }: Transport, limit: number, claim: Claim): Buffer | JsonObject {
+  if (parsed === undefined) {
+    const advice = 'Hand the relay a request that is unread, or in Fastify its own request and reply, not their raw';
+    throw new RequestError(500, 'internal', `The application has read the body and kept it from the relay. ${advice}.`);
+  }
+  const isRaw = typeof parsed === 'string' || parsed instanceof Uint8Array;
+  const bytes = isRaw ? Buffer.from(parsed) : undefined;
+  admit(bytes?.length ?? (Number(headers['content-length']) || 0), limit, claim);
+  claim.evict = undefined;
+  return bytes ?? checkParsed(parsed);
+}
+
+function admit(size: number, limit: number, claim: Claim): void {
+  if (size > limit) throw new RequestError(413, 'too_large', `The body is larger than the limit of ${limit} bytes`);
+  if (!claim.resize(size)) throw overBudget();
 }
 
 /** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
@@ -66,7 +80,7 @@ export async function parseJsonOrForm(bytes: Buffer, contentType = ''): Promise<
   }
 }
 
-/** For a body that a framework has parsed. */
+/** For a body that came as a value. */
 export function checkParsed(body: unknown): JsonObject {
   if (isTooDeep(body)) throw tooDeep();
   return objectOf(body);

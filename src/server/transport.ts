@@ -1,4 +1,18 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import type { Identity } from './options.ts';
+
+/** What the application says of a request that it hands to the relay. */
+export interface Caller {
+  /** Who is logged in. With nobody, the request needs a JWT. */
+  user?: Identity | undefined;
+}
+
+/** What a request's user is found from. Without a `Caller`, the settings alone decide. */
+export type Sender =
+  { caller?: undefined; request: IncomingMessage } | { caller: Caller; request: { headers: IncomingHttpHeaders } };
+
+/** A body's bytes, or its value if a framework has read it already. */
+export type Body = AsyncIterable<Uint8Array> | { parsed: unknown };
 
 /** One HTTP request and the way back to its client, whichever server carries them. */
 export interface Transport {
@@ -9,10 +23,8 @@ export interface Transport {
   readonly originalUrl: string;
   readonly headers: IncomingHttpHeaders;
   readonly remoteAddress: string | undefined;
-  /** What the `authenticate` setting is given. */
-  readonly request: IncomingMessage;
-  /** The body's bytes, or its value if a framework has parsed it already. */
-  body(): AsyncIterable<Uint8Array> | { parsed: unknown };
+  readonly sender: Sender;
+  body(): Body;
 
   /** Sends a whole response. */
   reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void;

@@ -1,5 +1,3 @@
-import { dirname, extname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { Mutex } from './mutex.ts';
 import { IN_MEMORY, type Reply, type Result, SqliteConnection, type Statement } from './sqlite-connection.ts';
@@ -56,11 +54,12 @@ function inThisThread(): Channel {
 }
 
 function inWorker(path: string): Channel {
-  // The worker is TypeScript in the sources, and JavaScript once they are built.
-  const here = fileURLToPath(import.meta.url);
-  const file = join(dirname(here), `sqlite-worker${extname(here)}`);
   // Flags meant for the main program, such as `--input-type` or `--import`, would fail in a worker or run again.
-  const worker = new Worker(file, { workerData: path, execArgv: [], env: {} });
+  const worker = new Worker(new URL('./sqlite-worker.js', import.meta.url), {
+    workerData: { path },
+    execArgv: [],
+    env: {},
+  });
   let answer: ((reply: Reply) => void) | undefined;
   let lastReply: Reply | undefined;
   const reply = (value: Reply): void => {

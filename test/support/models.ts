@@ -16,11 +16,11 @@ export async function startModels(described) {
   }
   const dispatcher = createDispatcher();
   later(() => dispatcher.destroy());
-  const { producer } = new Models(modelSettings.parse(settings), undefined, dispatcher).get();
+  const { name: model, producer } = new Models(modelSettings.parse(settings), undefined, dispatcher).get();
   const ask = async (fields = {}, signal = new AbortController().signal) => {
     const [events, attempts] = [[], []];
     const messages = [{ role: 'user', content: 'q' }];
-    const input = { messages, params: {}, user: { id: 'u' }, traceHeaders: {}, attempts, ...fields };
+    const input = { model, messages, params: {}, user: { id: 'u' }, traceHeaders: {}, attempts, ...fields };
     await producer(input, (event) => void events.push(event), signal);
     const asked = attempts.map(({ model }) => model);
     return { events, attempts, asked, text: textOf(events), error: events.at(-1).error };

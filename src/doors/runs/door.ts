@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import type { JsonObject } from '../../core/json.ts';
 import type { RunInfo } from '../../core/relay-types.ts';
+import type { User } from '../../core/user.ts';
 import type { RunState } from '../../store/records.ts';
 import { type Call, type Door, NO_CONTENT, type Reading, type Reply, type Services, type Start } from '../door.ts';
 import { checkParams, checkUserId, findModel, idOf, messages, question, sessionId, validate } from '../fields.ts';
@@ -77,22 +79,24 @@ export function runsDoor(services: Services): Door {
   };
 }
 
-function parseStart(call: Call, { models }: Services): Start {
-  const { input, messages, model: name, session_id, user_id, stream: _, ...params } = validate(runRequest, call.body);
-  checkUserId(user_id, call.user);
+export function parseRun(body: JsonObject, user: User, { models }: Services): Start['start'] {
+  const { input, messages, model: name, session_id, user_id, stream: _, ...params } = validate(runRequest, body);
+  checkUserId(user_id, user);
   const model = findModel(models, name);
   checkParams(params, model);
+  return {
+    sessionId: session_id ?? undefined,
+    messages: messages ?? [{ role: 'user', content: input }],
+    model,
+    params,
+  };
+}
+
+function parseStart(call: Call, services: Services): Start {
+  const start = parseRun(call.body, call.user, services);
   // Only a repeated request can have seen events.
   const cursor = call.header('idempotency-key') === undefined ? 0 : cursorOf(call);
-  return {
-    start: {
-      sessionId: session_id ?? undefined,
-      messages: messages ?? [{ role: 'user', content: input }],
-      model,
-      params,
-    },
-    read: (run) => readFrom(run, run.isNew ? 0 : cursor),
-  };
+  return { start, read: (run) => readFrom(run, run.isNew ? 0 : cursor) };
 }
 
 function readFrom(run: RunState, cursor: number): Reading | Reply {

@@ -1,4 +1,5 @@
 import type { Usage } from '../../core/events.ts';
+import { textOf } from '../../core/messages.ts';
 import { type Failure, StreamError } from '../../core/stream-error.ts';
 import { NO_TASK } from '../../decode/dialects/nl2sql.ts';
 import type { Emit, Producer, ProducerInput } from '../../providers/producer.ts';
@@ -25,7 +26,11 @@ export class Pipeline {
   }
 
   producerFor(question: Question): Producer {
-    return (input, emit, signal) => this.#run(question, input, emit, signal);
+    return (input, emit, signal) => {
+      // The relay's `beforeRun` may have rewritten the question.
+      const asked = input.messages.findLast(({ role }) => role === 'user');
+      return this.#run(asked ? { ...question, question: textOf(asked) } : question, input, emit, signal);
+    };
   }
 
   async #run(question: Question, input: ProducerInput, emit: Emit, signal: AbortSignal): Promise<void> {
