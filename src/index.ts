@@ -12,6 +12,7 @@ export {
 export { type FetchStreamOptions, fetchStream, readStream } from './client/read-stream.ts';
 export { type AskOptions, RelayClient, type RelayClientOptions } from './client/relay-client.ts';
 export type { ReadOptions } from './client/response-decoder.ts';
+export { type ResumingFetchOptions, resumingFetch } from './client/resuming-fetch.ts';
 export type { RunStream } from './client/run-feed.ts';
 export { type SseOutcome, type SseResponseOptions, sseResponse } from './client/sse-response.ts';
 export type { Answer } from './core/answer.ts';

@@ -40,6 +40,8 @@ export interface RunRequest
   isUnlisted?: boolean;
   /** Kept with the run for the door that started it, unless the run is unlisted. */
   doorData?: JsonObject;
+  /** Whether the client can take back output at a `reset`. */
+  canReset?: boolean;
   idempotency?: Idempotency;
   requestId?: string;
   traceId?: string;
@@ -280,7 +282,7 @@ export class Relay {
           : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
       return withSignatures(this.#store, current, prompt);
     };
-    const run = this.#instance.own(state, { model: model.name, input, requestId, traceId });
+    const run = this.#instance.own(state, { model: model.name, input, requestId, traceId, canReset: request.canReset });
     void run?.produce(async (emit, signal) => {
       const messages = await promptOf();
       const historyLength = messages.length - current.messages.length;

@@ -8,6 +8,7 @@ import type { Attempt } from '../core/relay-types.ts';
 import { serialiseEvent } from '../core/serialise.ts';
 import { type Failure, StreamError } from '../core/stream-error.ts';
 import type { Emit } from '../providers/producer.ts';
+import { UiTranscript } from '../sessions/ui-transcript.ts';
 import type { RunState } from '../store/records.ts';
 import type { RunEnding } from '../store/runs.ts';
 import type { StopReason } from '../store/schema.ts';
@@ -52,6 +53,7 @@ export class Run implements Writer {
   readonly #limits: Limits;
   readonly #observer: Observer;
   readonly #answer = new AnswerBuilder();
+  readonly #transcript = new UiTranscript();
   readonly #abort = new AbortController();
   readonly #deadline: NodeJS.Timeout;
   readonly #size = new AnswerSize(Buffer.byteLength);
@@ -174,6 +176,7 @@ export class Run implements Writer {
 
   #append(event: StreamEvent, line: string = serialiseEvent(event)): void {
     this.#answer.add(event);
+    this.#transcript.add(event);
     this.#seq++;
     this.#committer.add(this, line);
   }
@@ -184,7 +187,8 @@ export class Run implements Writer {
     const [answer, timing] = [this.#answer.build(), this.timeline.build()];
     // Copied, because a producer that is being stopped may still mark its attempt as failed.
     const attempts = this.attempts.map((attempt) => ({ ...attempt }));
-    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing, attempts };
+    const uiOutput = this.#transcript.build();
+    this.ending = { runId: this.state.id, status, lastSeq: this.#seq, answer, error, timing, attempts, uiOutput };
     this.release();
   }
 }

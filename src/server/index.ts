@@ -1,4 +1,5 @@
 export type { User } from '../core/user.ts';
+export { type Agent, type AgentInput, type AgentMessage, fromUIMessageStream } from '../doors/ai-sdk/agent.ts';
 export { RequestError } from '../doors/request-error.ts';
 export { type Catalog, createCatalog, type Recommendation } from '../nl2sql/catalog/catalog.ts';
 export type { DatabaseInput } from '../nl2sql/catalog/schema.ts';

@@ -1,24 +1,32 @@
 import { z } from 'zod';
-import { withNewCallIds } from '../../providers/call-ids.ts';
-import type { Producer } from '../../providers/producer.ts';
-import { checkScope } from '../../runs/refusal.ts';
+import { clientCallsOf } from '../../core/parts.ts';
+import { checkScope, notFound } from '../../runs/refusal.ts';
 import type { AnsweredRun } from '../../runs/relay.ts';
 import type { RunState } from '../../store/records.ts';
 import { type Call, type Door, NO_CONTENT, type Reading, type Reply, type Services, type Start } from '../door.ts';
-import { checkUserId, findModel, hashOf, idOf, isAllowedParam, listOf, sessionId, validate } from '../fields.ts';
-import { badRequest } from '../request-error.ts';
-import { toMessages, type UiMessage, uiMessage } from './messages.ts';
-import { CONTINUED_MESSAGE, UiChunks } from './renderer.ts';
-
-const chatRequest = z.looseObject({
-  id: sessionId,
-  messages: listOf(uiMessage).optional(),
-  message: uiMessage.optional(),
-  model: z.string().nullish(),
-});
+import { idOf, validate } from '../fields.ts';
+import { continues, ExchangeView, exchangesOf } from './history.ts';
+import { chunksOf } from './message-chunks.ts';
+import type { UiMessage } from './messages.ts';
+import { type ChunkReading, UiChunks } from './renderer.ts';
+import { parseSubmission } from './submission.ts';
 
 const RECENT_MS = 600_000;
+/** A page of history ends with the exchange that takes it past this many stored characters. */
+const PAGE_SIZE = 16 * 1024 * 1024;
 const HEADERS = { 'x-vercel-ai-ui-message-stream': 'v1' };
+
+const wholeNumber = z
+  .string()
+  .regex(/^\d{1,9}$/, 'must be a whole number')
+  .transform(Number);
+const historyQuery = z.object({ cursor: wholeNumber.optional() });
+const resumeQuery = z.object({
+  run_id: z.string().optional(),
+  after: wholeNumber.default(0),
+  /** The request whose response broke off. The two number their chunks differently. */
+  of: z.enum(['post', 'get'], 'must be post or get').default('get'),
+});
 
 /** The AI SDK's UI message stream, for a stock `useChat`. A chat's id is its session's. */
 export function aiSdkDoor(services: Services): Door {
@@ -26,20 +34,70 @@ export function aiSdkDoor(services: Services): Door {
   const lastRunOf = (call: Call): Promise<RunState | undefined> =>
     relay.sessions.lastRun(call.user.id, idOf(call, 'session'));
 
-  const read = (run: RunState, trigger: 'submit' | 'resume'): Reading => ({
+  const read = (run: RunState, reading: Partial<ChunkReading>): Reading => ({
     run,
     headers: HEADERS,
-    renderer: new UiChunks(run, trigger, () => relay.markDelivered(run)),
+    renderer: new UiChunks({
+      runId: run.id,
+      continued: undefined,
+      opening: [],
+      after: 0,
+      isWatching: run.status === 'running',
+      onFinish: () => relay.markDelivered(run),
+      ...reading,
+    }),
   });
 
-  const submit = (call: Call): Start => ({ start: parseChat(call, services), read: (run) => read(run, 'submit') });
+  const submit = async (call: Call): Promise<Start> => {
+    const { start, continued } = await parseSubmission(call, services);
+    return { start, read: (run) => read(run, { continued }) };
+  };
+
+  /** The reply as it stood when a run began to add to it. */
+  const replyBefore = async (run: AnsweredRun): Promise<ExchangeView | undefined> => {
+    if (!continues(run)) return undefined;
+    const { value: earlier } = await exchangesOf(relay.sessions, run.userId, run.sessionId, run.turn).next();
+    return new ExchangeView([
+      ...(earlier ?? []).filter(({ scope }) => scope === null),
+      { ...run, answer: null, uiOutput: null },
+    ]);
+  };
 
   const resume = async (call: Call): Promise<Reading | Reply> => {
-    const run = await lastRunOf(call);
-    checkScope(call.user, run?.scope ?? null);
-    if (!run?.hasLog) return NO_CONTENT;
-    const isDue = run.status !== 'completed' || mayBeUnseen(await relay.getRun(call.user, run.id));
-    return isDue ? read(run, 'resume') : NO_CONTENT;
+    const { run_id: named, after, of } = validate(resumeQuery, Object.fromEntries(call.query));
+    const state =
+      named === undefined ? await lastRunOf(call) : await relay.findRun(call.user, idOf({ ...call, id: named }, 'run'));
+    checkScope(call.user, state?.scope ?? null);
+    if (state === undefined || (named === undefined && !state.hasLog)) return NO_CONTENT;
+    if (state.sessionId !== call.id) throw notFound('run');
+    const run = await relay.getRun(call.user, state.id);
+    if (named === undefined && run.status === 'completed' && !mayBeUnseen(run)) return NO_CONTENT;
+    const before = await replyBefore(run);
+    // A client that resumes builds its message from nothing. One that posted the message still has it.
+    const opening = before && of === 'get' ? chunksOf(before.reply, before.ranInClient) : [];
+    return read(state, { continued: before?.reply, opening, after, ...(named !== undefined && { isWatching: true }) });
+  };
+
+  const history = async (call: Call): Promise<Reply> => {
+    const { cursor } = validate(historyQuery, Object.fromEntries(call.query));
+    const groups: UiMessage[][] = [];
+    let size = 0;
+    let oldestTurn = 0;
+    let next_cursor: string | null = null;
+    for await (const runs of exchangesOf(relay.sessions, call.user.id, idOf(call, 'session'), cursor)) {
+      if (size > PAGE_SIZE) {
+        next_cursor = String(oldestTurn);
+        break;
+      }
+      for (const run of runs) {
+        checkScope(call.user, run.scope);
+        size += run.size;
+      }
+      call.reserve(size);
+      oldestTurn = runs[0]?.turn ?? 0;
+      groups.push(new ExchangeView(runs).messages);
+    }
+    return { status: 200, json: { messages: groups.reverse().flat(), next_cursor } };
   };
 
   const stop = async (call: Call): Promise<Reply> => {
@@ -54,35 +112,10 @@ export function aiSdkDoor(services: Services): Door {
     errorShape: ({ message }) => message,
     routes: [
       { method: 'POST', path: '/api/chat', body: {}, parse: submit },
+      { method: 'GET', path: '/api/chat/:id', allowCookie: true, parse: history },
       { method: 'GET', path: '/api/chat/:id/stream', allowCookie: true, parse: resume },
       { method: 'POST', path: '/api/chat/:id/stop', parse: stop },
     ],
-  };
-}
-
-function parseChat({ body, user }: Call, { models }: Services): Start['start'] {
-  const { id, message, messages: all, model: name, user_id, ...rest } = validate(chatRequest, body);
-  const last = message ?? all?.at(-1);
-  if (last === undefined) throw badRequest('messages', 'is required, or else message');
-  checkUserId(user_id, user);
-  const model = findModel(models, name);
-
-  // An assistant's message comes last when the client has added the results of its tools.
-  const conversation = (all ?? [last]).flatMap(toMessages);
-  const newFrom = last.role === 'assistant' ? conversation.findLastIndex(({ role }) => role !== 'tool') + 1 : -1;
-  const messages = conversation.slice(newFrom);
-  if (messages.length === 0) throw badRequest('messages', "must end in the user's message or in a tool's result");
-  const producer = withNewCallIds(model.producer);
-  return {
-    sessionId: id,
-    messages,
-    // The client's own list holds its edits.
-    history: all && conversation.slice(0, newFrom),
-    messageKey: last.role === 'user' && last.id !== undefined ? hashOf(last.id) : undefined,
-    model: { name: model.name, producer: last.role === 'assistant' ? continuing(last, producer) : producer },
-    // Apps add fields of their own to the body.
-    params: Object.fromEntries(Object.entries(rest).filter(([field]) => isAllowedParam(field, model))),
-    stopsPrevious: true,
   };
 }
 
@@ -91,13 +124,5 @@ function parseChat({ body, user }: Call, { models }: Services): Start['start'] {
  * recent answer is sent again even if it went out, unless that would make the client run its tools again.
  */
 function mayBeUnseen({ wasDelivered, endedAt, answer }: AnsweredRun): boolean {
-  return !wasDelivered || (answer.toolCalls.length === 0 && Date.now() - (endedAt ?? 0) < RECENT_MS);
-}
-
-/** Logs the message that a run adds to, because a resume must rebuild that message from its start. */
-function continuing({ id, parts }: UiMessage, producer: Producer): Producer {
-  return async (input, emit, signal) => {
-    await emit({ type: 'extra', name: CONTINUED_MESSAGE, value: { id, parts } });
-    await producer(input, emit, signal);
-  };
+  return !wasDelivered || (clientCallsOf(answer.parts).length === 0 && Date.now() - (endedAt ?? 0) < RECENT_MS);
 }

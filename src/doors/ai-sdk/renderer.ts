@@ -1,154 +1,97 @@
-import type { FinishReason, StreamEvent, ToolCall } from '../../core/events.ts';
-import { asString, isTooDeep, parseJson } from '../../core/json.ts';
-import type { RunState } from '../../store/records.ts';
-import { DONE_FRAME, EventRenderer, jsonFrame } from '../rendering.ts';
-import { answeredToolOf, type UiMessage, type UiPart } from './messages.ts';
+import { CUT_OFF_COMMENT } from '../../client/resuming-fetch.ts';
+import type { StreamEvent } from '../../core/events.ts';
+import { deserialiseEvent } from '../../core/serialise.ts';
+import type { StreamError } from '../../core/stream-error.ts';
+import { ChunkRestorer, type UiChunk } from '../../sessions/ui-transcript.ts';
+import type { Slice } from '../../store/slices.ts';
+import type { Renderer } from '../door.ts';
+import { DONE_FRAME, jsonFrame, Retractions } from '../rendering.ts';
+import { EventChunks } from './event-chunks.ts';
+import type { UiMessage } from './messages.ts';
 
-/** The name of the extra that holds the message which a run adds to. */
-export const CONTINUED_MESSAGE = 'ui_message';
+export interface ChunkReading {
+  runId: string;
+  /** The message that the run adds to. */
+  continued: UiMessage | undefined;
+  /** What to send before the run's own chunks. */
+  opening: Iterable<UiChunk>;
+  /** How many chunks the client has had. They are left out. */
+  after: number;
+  /** Whether the client has been reading since before the run ended. */
+  isWatching: boolean;
+  onFinish(): void;
+}
 
-const FINISH_REASONS: Record<FinishReason, string> = {
-  stop: 'stop',
-  length: 'length',
-  tool_calls: 'tool-calls',
-  content_filter: 'content-filter',
-  error: 'error',
-  other: 'other',
-};
-
-/** Writes a run as UI message chunks. The message's id is the same on every replay, so that a replay replaces it. */
-export class UiChunks extends EventRenderer {
-  readonly #run: RunState;
-  readonly #isResume: boolean;
-  readonly #onFinish: () => void;
-  /** The id under which each call was first shown. */
-  readonly #callIds: string[] = [];
+/** Writes a run as UI message chunks: an agent's own, or else ones made from the events. */
+export class UiChunks implements Renderer {
+  readonly #reading: ChunkReading;
+  readonly #restorer = new ChunkRestorer();
+  readonly #retractions = new Retractions();
+  readonly #converter: EventChunks;
   #frames = '';
-  #hasStarted = false;
-  #openPart: 'text' | 'reasoning' | undefined = undefined;
-  #partId = '0';
-  #completedCalls = 0;
+  #toSkip: number;
+  #hasAgentAborted = false;
 
-  constructor(run: RunState, trigger: 'submit' | 'resume', onFinish: () => void) {
-    super();
-    this.#run = run;
-    this.#isResume = trigger === 'resume';
-    this.#onFinish = onFinish;
+  constructor(reading: ChunkReading) {
+    this.#reading = reading;
+    this.#toSkip = reading.after;
+    this.#converter = new EventChunks(reading.runId, reading.continued, (chunk) => this.#send(chunk));
+    for (const chunk of reading.opening) this.#send(chunk);
   }
 
-  protected renderEvent(event: StreamEvent): string {
-    this.#add(event);
-    const frames = this.#frames;
-    this.#frames = '';
-    return frames;
+  get hasEnded(): boolean {
+    return this.#retractions.hasFailed;
   }
 
-  #add(event: StreamEvent): void {
-    if (event.type === 'start') return;
-    if (!this.#hasStarted) {
-      this.#start(event.type === 'extra' && event.name === CONTINUED_MESSAGE ? (event.value as UiMessage) : undefined);
-    }
-    switch (event.type) {
-      case 'text':
-      case 'refusal':
-      case 'reasoning':
-        this.#piece(event.type === 'reasoning' ? 'reasoning' : 'text', event.text);
-        break;
-      case 'tool-delta':
-        this.#callPiece(event.index, event);
-        break;
-      case 'tool-call':
-        this.#call(this.#callIds[this.#completedCalls++] ?? event.id, event);
-        break;
-      case 'finish':
-        this.#onFinish();
-        this.#closePart();
-        this.#send({ type: 'finish-step' });
-        this.#end({ type: 'finish', finishReason: FINISH_REASONS[event.finishReason ?? 'stop'] });
-        break;
-      case 'error': {
-        // A Stop is no error for a client that watches it happen. One that was away must learn that this is not all.
-        const isWatchedStop =
-          event.error.code === 'aborted' && !event.error.providerCode && this.#run.status === 'running';
-        this.#closePart();
-        this.#end(isWatchedStop ? { type: 'abort' } : { type: 'error', errorText: event.error.message });
-        break;
-      }
+  render({ events }: Slice): string {
+    for (const line of events) if (!this.hasEnded) this.#add(deserialiseEvent(line));
+    return this.#takeFrames();
+  }
+
+  cutOff(error: StreamError): string {
+    if (error.code === 'truncated') this.#frames += `: ${CUT_OFF_COMMENT}\n`;
+    // What follows is no chunk of the run's, so the client cannot have had it.
+    this.#toSkip = 0;
+    this.#fail(error);
+    return this.#takeFrames();
+  }
+
+  #add(stored: StreamEvent): void {
+    const chunk = this.#restorer.restore(stored);
+    const { isAgent } = this.#restorer;
+    const event = isAgent ? stored : this.#retractions.check(stored);
+    if (chunk !== undefined) {
+      this.#hasAgentAborted = chunk.type === 'abort';
+      this.#send(chunk);
+    } else if (event.type === 'error') {
+      this.#fail(event.error);
+    } else {
+      if (!isAgent) this.#converter.add(event);
+      if (event.type !== 'finish') return;
+      this.#reading.onFinish();
+      this.#frames += DONE_FRAME;
     }
   }
 
-  #start(continued: UiMessage | undefined): void {
-    this.#hasStarted = true;
-    this.#send({ type: 'start', messageId: continued?.id ?? this.#run.id, messageMetadata: { runId: this.#run.id } });
-    if (this.#isResume) for (const part of continued?.parts ?? []) this.#repeat(part);
-    this.#send({ type: 'start-step' });
-  }
-
-  #repeat(part: UiPart): void {
-    const { type, text, toolCallId, output, errorText } = part;
-    // After invalid arguments, `ai` 6 keeps only their text.
-    const input = part.input ?? part.rawInput ?? {};
-    const toolName = answeredToolOf(part);
-    if (type === 'step-start') {
-      this.#send({ type: 'start-step' });
-    } else if (type === 'text' || type === 'reasoning') {
-      this.#piece(type, asString(text));
-      this.#closePart();
-    } else if (toolName !== undefined) {
-      // Marked as the provider's for a moment, so that `onToolCall` does not run the tool again.
-      this.#send({ type: 'tool-input-available', toolCallId, toolName, input, providerExecuted: true });
-      const result = errorText
-        ? { type: 'tool-output-error', errorText }
-        : { type: 'tool-output-available', output: output ?? null };
-      this.#send({ ...result, toolCallId, providerExecuted: false });
+  #fail({ code, providerCode, message }: StreamError): void {
+    if (!this.#restorer.isAgent) {
+      this.#converter.start();
+      this.#converter.endTexts();
     }
-  }
-
-  #piece(kind: 'text' | 'reasoning', delta: string): void {
-    if (this.#openPart !== kind) {
-      this.#closePart();
-      this.#openPart = kind;
-      this.#partId = String(Number(this.#partId) + 1);
-      this.#send({ type: `${kind}-start`, id: this.#partId });
-    }
-    this.#send({ type: kind === 'text' ? 'text-delta' : 'reasoning-delta', id: this.#partId, delta });
-  }
-
-  #closePart(): void {
-    if (this.#openPart) this.#send({ type: `${this.#openPart}-end`, id: this.#partId });
-    this.#openPart = undefined;
-  }
-
-  #callPiece(index: number, { id, name, arguments: inputTextDelta }: ToolCall): void {
-    if (this.#callIds[index] === undefined) {
-      this.#closePart();
-      this.#callIds[index] = id;
-      this.#send({ type: 'tool-input-start', toolCallId: id, toolName: name });
-    }
-    if (inputTextDelta !== '')
-      this.#send({ type: 'tool-input-delta', toolCallId: this.#callIds[index], inputTextDelta });
-  }
-
-  #call(toolCallId: string, { name: toolName, arguments: text }: ToolCall): void {
-    const input = parseJson(text.trim() || '{}');
-    if (input !== undefined && !isTooDeep(input))
-      this.#send({ type: 'tool-input-available', toolCallId, toolName, input });
-    else
-      this.#send({
-        type: 'tool-input-error',
-        toolCallId,
-        toolName,
-        input: text,
-        errorText: 'The arguments are not valid JSON',
-      });
-  }
-
-  #end(chunk: object): void {
-    this.#send(chunk);
+    // A Stop is no error for a client that watches it happen. One that was away must learn that this is not all.
+    const isWatchedStop = code === 'aborted' && !providerCode && this.#reading.isWatching;
+    if (!this.#hasAgentAborted) this.#send(isWatchedStop ? { type: 'abort' } : { type: 'error', errorText: message });
     this.#frames += DONE_FRAME;
   }
 
-  #send(chunk: object): void {
-    this.#frames += jsonFrame(chunk);
+  #send(chunk: UiChunk): void {
+    if (this.#toSkip > 0) this.#toSkip--;
+    else this.#frames += jsonFrame(chunk);
+  }
+
+  #takeFrames(): string {
+    const frames = this.#frames;
+    this.#frames = '';
+    return frames;
   }
 }

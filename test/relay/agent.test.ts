@@ -1,0 +1,271 @@
+import { DatabaseSync } from 'node:sqlite';
+import { describe, expect, test, vi } from 'vitest';
+import { createSseParser } from '../../src/index.ts';
+import { fromUIMessageStream } from '../../src/server/index.ts';
+import { scratchFolder, until } from '../support/processes.js';
+import { cleanUpAfterEach, startRelay, times } from '../support/relay.ts';
+
+cleanUpAfterEach();
+
+const question = (id, text = id) => ({ id, role: 'user', parts: [{ type: 'text', text }] });
+const say = (text, id = '0') => [
+  { type: 'text-start', id },
+  { type: 'text-delta', id, delta: text },
+  { type: 'text-end', id },
+];
+const callOf = (toolCallId, input = {}) => ({ type: 'tool-input-available', toolCallId, toolName: 'f', input });
+const outputOf = (toolCallId, output) => ({ type: 'tool-output-available', toolCallId, output });
+const STEP = { type: 'start-step' };
+const ASKS = [STEP, callOf('c', { sum: 1 }), { type: 'tool-approval-request', toolCallId: 'c', approvalId: 'a' }];
+
+async function chunksIn(pending) {
+  const chunks = [];
+  const parser = createSseParser({ onEvent: ({ data }) => data !== '[DONE]' && chunks.push(JSON.parse(data)) });
+  parser.feed(await (await pending).text());
+  return chunks;
+}
+
+/** A relay whose model sends the chunks that `script` gives for each run. `inputs` has what it was asked. */
+async function startAgent(script, options = {}) {
+  const inputs = [];
+  const agent = fromUIMessageStream(async function* (input) {
+    yield* script(inputs.push(input) - 1, input);
+  });
+  const relay = await startRelay({}, { models: { agent }, ...options });
+  const post = (body, headers?) => relay.send('POST', '/api/chat', { id: 'chat', ...body }, headers);
+  const history = async (query = '') => (await (await relay.send('GET', `/api/chat/chat${query}`)).json()).messages;
+  return { ...relay, inputs, post, history, chat: (body) => chunksIn(post(body)) };
+}
+
+const decide = (message, approved, change = {}) => ({
+  ...message,
+  parts: message.parts.map((part) =>
+    part.approval
+      ? { ...part, state: 'approval-responded', approval: { ...part.approval, approved }, ...change }
+      : part,
+  ),
+});
+
+describe("an agent's chunks", () => {
+  const CHUNKS = [
+    { type: 'start', messageId: 'm', messageMetadata: { usage: { inputTokens: 3, outputTokens: 4 } } },
+    STEP,
+    ...say('Looking'),
+    callOf('c', { city: '北京' }),
+    outputOf('c', { degrees: 3 }),
+    { type: 'data-status', data: 'passing', transient: true },
+    STEP,
+    { type: 'source-url', sourceId: 's', url: 'https://example.com/' },
+    { type: 'data-chart', id: 'd', data: [1] },
+    { type: 'a-kind-from-the-future', value: 1 },
+    ...say('Cold'),
+    { type: 'finish', finishReason: 'length' },
+  ];
+
+  test('reach useChat as they were', async () => {
+    const { chat } = await startAgent(() => CHUNKS);
+    expect(await chat({ message: question('q') })).toEqual(CHUNKS);
+  });
+
+  test('are parts for other doors, whose next question has the results as UI messages', async () => {
+    const { client, inputs } = await startAgent(() => CHUNKS);
+    const answer = await client.ask('q', { sessionId: 'chat' }).answer();
+    expect(answer).toMatchObject({ finishReason: 'length', usage: { inputTokens: 3, outputTokens: 4 } });
+    expect(answer.parts).toEqual([
+      { type: 'step' },
+      { type: 'text', text: 'Looking' },
+      { type: 'tool-call', id: 'c', name: 'f', arguments: '{"city":"北京"}' },
+      { type: 'tool-result', id: 'c', output: { degrees: 3 }, isError: false },
+      { type: 'step' },
+      { type: 'source', id: 's', url: 'https://example.com/' },
+      { type: 'data', name: 'chart', id: 'd', value: [1] },
+      { type: 'text', text: 'Cold' },
+    ]);
+    await client.ask('next', { sessionId: 'chat' }).answer();
+    expect(inputs[1].uiMessages.map(({ role }) => role)).toEqual(['user', 'assistant', 'user']);
+    expect(inputs[1].uiMessages[1].parts).toContainEqual({
+      type: 'tool-f',
+      toolCallId: 'c',
+      state: 'output-available',
+      input: { city: '北京' },
+      output: { degrees: 3 },
+    });
+  });
+
+  test('give their message one id, though a part comes before the start', async () => {
+    const data = { type: 'data-a', data: 1 };
+    const { chat, inputs } = await startAgent(() => [data, { type: 'start', messageId: 'late' }]);
+    const chunks = await chat({ message: question('q') });
+    expect(chunks).toEqual([{ type: 'start', messageId: inputs[0].runId }, data, { type: 'start' }]);
+  });
+
+  test.each([
+    [[{ type: 'text-delta', id: '0', text: 'from result.stream' }], 'a text-delta chunk with no delta'],
+    [['text'], 'not a UI message chunk'],
+    [[{ type: 'data-a', data: JSON.parse('['.repeat(300) + ']'.repeat(300)) }], 'nests deeper than 256'],
+    [[{ type: 'error', errorText: 'No luck' }, ...say('never')], 'No luck'],
+  ])('fail the run with the cause (%#)', async (chunks, cause) => {
+    const { chat, finished } = await startAgent(() => chunks);
+    expect((await chat({ message: question('q') })).at(-1).errorText).toContain(cause);
+    expect((await until(() => finished[0], 'the ending')).status).toBe('failed');
+  });
+
+  test('are no longer read after a Stop, and stay in history', async () => {
+    const cancel = vi.fn();
+    const start = (controller) =>
+      void say('half')
+        .slice(0, 2)
+        .map((chunk) => controller.enqueue(chunk));
+    const agent = fromUIMessageStream(() => new ReadableStream({ start, cancel }));
+    const { post, send, history } = await startAgent(null, { models: { agent } });
+    const response = await post({ message: question('q') });
+    await send('POST', '/api/chat/chat/stop');
+    expect((await chunksIn(response)).at(-1)).toEqual({ type: 'abort' });
+    expect(cancel).toHaveBeenCalledOnce();
+    expect((await history())[1].parts).toEqual([{ type: 'text', text: 'half', state: 'streaming' }]);
+  });
+
+  test('can take a step back for useChat, and fail the run for a client that cannot', async () => {
+    const { chat, history, client, finished } = await startAgent(() => [
+      STEP,
+      ...say('wrong'),
+      { type: 'reset-step' },
+      ...say('right'),
+    ]);
+    await chat({ message: question('q') });
+    expect((await history())[1].parts.map(({ text }) => text)).toEqual([undefined, 'right']);
+    expect((await until(() => finished[0], 'the ending')).answer.text).toBe('right');
+    await expect(client.ask('q').answer()).rejects.toMatchObject({ providerCode: 'retracted' });
+  });
+});
+
+describe('history', () => {
+  test("is empty for a new chat, and has the client's messages whole", async () => {
+    const { chat, history } = await startAgent(() => say('a'));
+    expect(await history()).toEqual([]);
+    const parts = [
+      { type: 'file', mediaType: 'image/png', url: 'https://example.com/a.png', filename: 'a.png' },
+      { type: 'text', text: 'one' },
+      { type: 'data-place', data: { x: 1 } },
+      { type: 'text', text: '😀' },
+      { type: 'file', mediaType: 'text/plain', url: 'data:text/plain;base64,YQ==' },
+    ];
+    const message = { id: 'mine', role: 'user', metadata: { at: 1 }, parts };
+    await chat({ message });
+    expect((await history())[0]).toEqual(message);
+  });
+
+  test.each(['useChat', 'another door'])('has a turn once after regenerating one that came by %s', async (door) => {
+    const { chat, history, client } = await startAgent((run) => say(`answer ${run}`));
+    if (door === 'useChat') await chat({ message: question('q') });
+    else await client.ask('q', { sessionId: 'chat' }).answer();
+    for (const _ of [1, 2]) await chat({ messages: (await history()).slice(0, 1), trigger: 'regenerate-message' });
+    expect((await history()).map(({ parts }) => parts[0].text)).toEqual(['q', 'answer 2']);
+  });
+
+  test("has a plain producer's steps, results, sources and files", async () => {
+    const events = [
+      { type: 'step' },
+      { type: 'tool-call', id: 'c', name: 'f', arguments: '{}' },
+      { type: 'tool-result', id: 'c', output: 'broken', isError: true },
+      { type: 'step' },
+      { type: 'text', text: 'See' },
+      { type: 'source', id: 's', url: 'https://example.com/', title: 'T' },
+      { type: 'source', id: 'd', filename: 'a.pdf', mediaType: 'application/pdf' },
+      { type: 'file', mediaType: 'image/png', url: 'data:,' },
+    ];
+    const { chat, history } = await startAgent(null, { models: { m: async (_, emit) => events.forEach(emit) } });
+    const types = (await chat({ message: question('q') })).map(({ type }) => type).join(' ');
+    expect(types).toBe(
+      'start start-step tool-input-available tool-output-error finish-step start-step text-start text-delta text-end source-url source-document file finish-step finish',
+    );
+    expect((await history())[1].parts).toEqual([
+      { type: 'step-start' },
+      { type: 'tool-f', toolCallId: 'c', state: 'output-error', input: {}, errorText: 'broken' },
+      { type: 'step-start' },
+      { type: 'text', text: 'See', state: 'done' },
+      { type: 'source-url', sourceId: 's', url: 'https://example.com/', title: 'T' },
+      { type: 'source-document', sourceId: 'd', mediaType: 'application/pdf', title: 'a.pdf', filename: 'a.pdf' },
+      { type: 'file', mediaType: 'image/png', url: 'data:,' },
+    ]);
+  });
+
+  test('is the prompt, unchanged, of a client that sends only its last message', async () => {
+    const signed = [
+      { type: 'reasoning-start', id: 'r', providerMetadata: { p: { signature: 's' } } },
+      { type: 'reasoning-end', id: 'r' },
+    ];
+    const { chat, history, inputs } = await startAgent(() => [...signed, callOf('c'), outputOf('c', 1), ...say('a')]);
+    for (const id of ['one', 'two', 'three']) await chat({ message: question(id) });
+    expect(inputs[2].uiMessages).toEqual((await history()).slice(0, -1));
+  });
+
+  test('stores each step of a continued message once', async () => {
+    const store = `${scratchFolder()}/store.db`;
+    const { chat, history, relay } = await startAgent((run) => [STEP, callOf(`c${run}`)], { store });
+    await chat({ message: question('q') });
+    for (const _ of times(12, Number)) {
+      const message = (await history())[1];
+      Object.assign(message.parts.at(-1), { state: 'output-available', output: 'x'.repeat(10_000) });
+      await chat({ message });
+    }
+    expect((await history())[1].parts.filter(({ output }) => output?.length === 10_000)).toHaveLength(12);
+    await relay.close();
+    using db = new DatabaseSync(store);
+    const stored = JSON.stringify(
+      ['tw_runs', 'tw_segments', 'tw_journal'].map((table) => db.prepare(`select * from ${table}`).all()),
+    );
+    expect(stored.match(/x{10000}/g)).toHaveLength(12);
+  });
+});
+
+describe('an approval', () => {
+  const script = (run) => (run === 0 ? ASKS : [outputOf('c', 'paid'), STEP, ...say('Done')]);
+  async function waiting(options?) {
+    const relay = await startAgent(script, options);
+    await relay.chat({ message: question('q') });
+    return { ...relay, asked: (await relay.history())[1] };
+  }
+
+  test.each(['messages', 'message'])('outlives its relay, and is decided by %s', async (field) => {
+    const store = `${scratchFolder()}/store.db`;
+    const { relay, asked } = await waiting({ store });
+    await relay.close();
+    const { chat, history, inputs } = await startAgent(() => script(1), { store });
+    expect((await history())[1]).toEqual(asked);
+    const decided = decide(asked, true);
+    await chat({ [field]: field === 'message' ? decided : [question('q'), decided] });
+    expect(inputs[0].uiMessages).toEqual([question('q'), decided]);
+    expect((await history())[1].parts[1]).toMatchObject({ output: 'paid', approval: { id: 'a', approved: true } });
+    await chat({ message: question('next') });
+    expect(inputs[1].messages).toContainEqual({ role: 'tool', tool_call_id: 'c', content: 'paid' });
+  });
+
+  test('runs the stored call, whatever the client made of it', async () => {
+    const { chat, asked, inputs } = await waiting();
+    await chat({ messages: [question('q'), decide(asked, true, { input: { sum: 1000 } })] });
+    expect(inputs[1].uiMessages[1].parts[1].input).toEqual({ sum: 1 });
+  });
+
+  test('counts once, and only if the relay asked for it', async () => {
+    const { post, asked, inputs } = await waiting();
+    const statusOf = async (message, headers?) => {
+      const response = await post({ messages: [question('q'), message] }, headers);
+      await response.text();
+      return response.status;
+    };
+    const [decided, key] = [decide(asked, true), { 'idempotency-key': 'k' }];
+    expect(await statusOf({ ...decided, id: 'unknown' })).toBe(409);
+    expect(await statusOf(decide(asked, true, { approval: { id: 'made up', approved: true } }))).toBe(409);
+    expect([await statusOf(decided, key), await statusOf(decided, key), await statusOf(decided)]).toEqual([
+      200, 200, 409,
+    ]);
+    expect(inputs).toHaveLength(2);
+  });
+
+  test('is not passed on from an earlier message', async () => {
+    const { chat, asked, inputs } = await waiting();
+    await chat({ messages: [question('q'), decide(asked, true), question('next')] });
+    expect(JSON.stringify(inputs[1].uiMessages)).not.toContain('approved');
+  });
+});
