@@ -67,7 +67,11 @@ const KINDS = [
 
 /** A message and a reference may leave their type out. */
 function withType(item: unknown): unknown {
-  if (!isObject(item) || item.type) return item;
+  if (!isObject(item)) return item;
+  // OpenAI's Agents SDK sends such a call back without its result, which the stored item has.
+  if (item.type === 'mcp_call' && (item.output ?? item.error ?? null) === null)
+    return { type: 'item_reference', id: item.id };
+  if (item.type) return item;
   return { ...item, type: 'id' in item && !('role' in item) ? 'item_reference' : 'message' };
 }
 
