@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { historyOf } from '../../src/doors/responses/context.ts';
 import { scratchFolder, until } from '../support/processes.js';
 import { callerOf, cleanUpAfterEach, errorOf, SECRET, STALL, times, tokenFor } from '../support/relay.ts';
 import { outputText, responsesOf, startProducing, startResponses, WEATHER } from '../support/responses.ts';
@@ -145,6 +146,19 @@ test('refuses a chain or references past the limit of size', async () => {
   ])
     expect((await errorOf(relay.post(body))).message).toContain('33554432 characters');
 }, 30_000);
+
+test('reads no more than 1,000 responses of a chain', async () => {
+  // Each is the parent of itself, which saves making a thousand.
+  const id = `resp_${'0'.repeat(24)}`;
+  const run = { status: 'completed', input: [{ role: 'user', content: 'q' }] };
+  const stored = {
+    size: 0,
+    load: async () => ({ run, description: { previous_response_id: id } }),
+    render: async () => ({ output: { items: [] } }),
+  };
+  await expect(historyOf(id, [], false, stored)).rejects.toThrow('limit of 1000 responses');
+  expect(await historyOf(id, [], true, stored)).toHaveLength(1000);
+});
 
 test('refuses to continue a response in progress', async () => {
   const relay = await startResponses(STALL);

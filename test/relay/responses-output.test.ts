@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { ResponseStream } from '../../src/doors/responses/renderer.ts';
 import { StreamError } from '../../src/index.ts';
 import { until } from '../support/processes.js';
-import { cleanUpAfterEach, errorOf, STALL, times } from '../support/relay.ts';
+import { cleanUpAfterEach, errorOf, readEvents, STALL, times } from '../support/relay.ts';
 import { outputText, startProducing, startResponses, WEATHER } from '../support/responses.ts';
 import { chat, DONE, frame, seededRandom, typed } from '../support/streams.ts';
 
@@ -120,6 +121,24 @@ test.each([
     expect([whole.status, outputText(whole)]).toEqual(['completed', 'right']);
     expect(JSON.stringify(whole.output)).not.toContain('function_call');
   }
+});
+
+test('shows none of the text of a step that was reset', async () => {
+  const relay = await startProducing(() => [text('WRONG'), { type: 'reset', reason: 'retry' }, text('right')]);
+  const { response } = (await relay.stream({ background: true })).at(-1);
+  expect(response).toMatchObject({ status: 'failed', error: { code: 'retracted' }, output: [] });
+  expect(await relay.retrieve(response.id)).toEqual(response);
+});
+
+test('ends a stream that the relay can no longer read with an error, whose number skips no event', async () => {
+  const renderer = new ResponseStream('run', { background: true, previous_response_id: null, tools: [] });
+  const frames =
+    renderer.render({ runId: 'run', firstSeq: 1, events: [JSON.stringify(text('a'))] }) +
+    renderer.cutOff(new StreamError({ code: 'truncated', message: 'It goes on elsewhere' }));
+  expect((await readEvents(new Response(frames))).slice(-2)).toMatchObject([
+    { type: 'response.output_text.delta', sequence_number: 4 },
+    { type: 'error', sequence_number: 4, error: { code: 'truncated' } },
+  ]);
 });
 
 test.each([

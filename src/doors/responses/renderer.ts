@@ -74,7 +74,6 @@ export class ResponseStream implements Renderer {
   #fail(error: StreamError): void {
     const [response, refusal] = [this.#response, refusalOf(error)];
     if (!this.#hasOutput) this.refusal = refusal;
-    if (error.providerCode === 'retracted') response.output.items.length = 0;
     response.fail(error, error.partial.usage, this.#extras);
     this.#send('error', errorFields(refusal));
     this.#send('response.failed', { response });

@@ -80,6 +80,7 @@ export class ResponseObject {
   }
 
   fail({ code, providerCode, message }: Failure, usage: Usage | null, extras: Extras): void {
+    if (providerCode === 'retracted') this.output.items.length = 0;
     this.output.abandon();
     this.status = code === 'aborted' ? 'cancelled' : 'failed';
     this.#outcome = { error: { code: providerCode ?? code, message }, usage: usageOf(usage, extras) };
