@@ -166,8 +166,14 @@ test('fails a cut answer, and releases none of its calls', async () => {
   expect(await relay.retrieve(response.id)).toEqual(response);
   const whole = await relay.post();
   expect([whole.status, whole.headers.get('x-should-retry')]).toEqual([502, 'false']);
+});
+
+test('continues a failed response with its text, and without its calls', async () => {
+  const error = new StreamError({ code: 'network', message: 'x' });
+  const relay = await startProducing(() => [text('half'), call('a', 'weather'), { type: 'error', error }]);
+  const { response } = (await relay.stream({ tools: [WEATHER] })).at(-1);
   await relay.post({ previous_response_id: response.id });
-  expect(relay.lastPrompt()[1]).toEqual({ role: 'assistant', content: 'half' });
+  expect(relay.prompts[1][1]).toEqual({ role: 'assistant', content: 'half' });
 });
 
 test("keeps the status of an upstream's refusal, except in the background", async () => {
