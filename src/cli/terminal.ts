@@ -2,6 +2,7 @@ import { styleText } from 'node:util';
 import { InvalidArgumentError } from 'commander';
 import type { AnswerEvent } from '../core/events.ts';
 import { StepBreaks } from '../core/flat-text.ts';
+import { STEP_BREAK } from '../core/parts.ts';
 
 export const EXIT = { ok: 0, failed: 1, usage: 2, interrupted: 130 } as const;
 
@@ -103,7 +104,7 @@ export class AnswerPrinter {
 
   #write(kind: string, text: string): void {
     if (text === '') return;
-    if (kind !== this.#lastKind && !this.#endsLine) this.#pending += '\n';
+    if (kind !== this.#lastKind && !this.#endsLine && !text.startsWith(STEP_BREAK)) this.#pending += '\n';
     this.#lastKind = kind;
     this.#hasText ||= kind === 'text';
     this.#endsLine = text.endsWith('\n');

@@ -44,6 +44,10 @@ export class AnswerSize {
         return head;
       }
       case 'step':
+      case 'reset':
+        // The calls' indexes may begin again.
+        this.#calls = this.#completedCalls = 0;
+        return PART_OVERHEAD + (event.type === 'reset' ? this.#lengthOf(event.reason) : 0);
       case 'tool-result':
       case 'approval':
       case 'source':

@@ -113,6 +113,7 @@ export class PartList {
         draft = new Draft('partial-call');
         place = this.#push(draft);
       }
+      this.#stepPlaces?.delete(`call ${draft.id}`);
       draft.id = id;
       this.#remember(index, place);
       if (id !== '') this.#remember(`call ${id}`, place);

@@ -101,9 +101,13 @@ function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]
   if (answer === null || scope !== null) return [];
   const [, asked] = splitSystem(input);
   const replies = repliesOf(answer);
-  const results = new Set([...replies, ...next].map((message) => message.tool_call_id));
+  const conversation = [...replies, ...next];
   const usesTools = [...asked, ...replies].some(({ role }) => role === 'tool');
-  const said = replies.flatMap((reply) => promptMessageOf(reply, results, usesTools) ?? []);
+  const said = replies.flatMap((reply, index) =>
+    reply.role === 'tool'
+      ? resultMessageOf(reply)
+      : (saidMessageOf(reply, answeredIds(conversation, index), usesTools) ?? []),
+  );
   // The results of calls that an earlier turn left waiting for approval must follow those calls at once.
   const firstSaid = said.findIndex(({ role }) => role !== 'tool');
   const approved = said.splice(0, firstSaid === -1 ? said.length : firstSaid);
@@ -114,10 +118,21 @@ function messagesOf({ input, answer, scope, status }: RunRecord, next: Message[]
     : approved;
 }
 
+/** The ids of the results between a message and the assistant's next. Later ones may be for other calls with the same ids. */
+function answeredIds(conversation: Message[], index: number): Set<unknown> {
+  const ids = new Set<unknown>();
+  for (let at = index + 1; at < conversation.length && conversation[at]?.role !== 'assistant'; at++)
+    ids.add(conversation[at]?.tool_call_id);
+  return ids;
+}
+
+function resultMessageOf({ is_error, ...result }: Reply): Message {
+  return is_error ? { ...result, content: `Error: ${result.content}` } : result;
+}
+
 /** Leaves out what providers refuse: calls without a result, empty messages, and fields that they do not know. */
-function promptMessageOf(reply: Reply, results: Set<unknown>, usesTools: boolean): Message | undefined {
-  const { tool_calls: calls, reasoning, sources, is_error, ...message } = reply;
-  if (message.role === 'tool') return is_error ? { ...message, content: `Error: ${message.content}` } : message;
+function saidMessageOf(reply: Reply, results: Set<unknown>, usesTools: boolean): Message | undefined {
+  const { tool_calls: calls, reasoning, sources, ...message } = reply;
   const answered = calls?.filter(({ id }) => results.has(id)) ?? [];
   if (answered.length === 0 && message.content === '') return undefined;
   const kept = {

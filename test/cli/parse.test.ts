@@ -1,9 +1,10 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { printable } from '../../src/cli/terminal.ts';
+import { AGENT, text } from '../support/agent.ts';
 import { CLI, launch, scratchFile, tokenwire, until } from '../support/processes.js';
 import { cleanUpAfterEach } from '../support/relay.ts';
-import { chat, STOP, says } from '../support/streams.ts';
+import { chat, frame, STOP, says } from '../support/streams.ts';
 
 cleanUpAfterEach();
 
@@ -77,4 +78,19 @@ test('reads its input live, and ends with the stream though the pipe stays open'
 
 test('shows control characters to a terminal as pictures', () => {
   expect(printable('a\x1b]0;b\x07\x9bc\rd\r\n\te')).toBe('a␛]0;b␇\ufffdc␍d\r\n\te');
+});
+
+const relayed = (...events) =>
+  [...events, { type: 'finish', rawFinishReason: null }].map((event) => frame(event)).join('');
+
+test("prints an agent's steps apart, with its calls", async () => {
+  const out = 'Let me look.\nlook({"city":"Oslo"})\nlook({})\n\nIt is cold.\n';
+  expect(await parse(relayed(...AGENT))).toEqual({ code: 0, out, err: '' });
+});
+
+test('fails if text that it printed was taken back', async () => {
+  const replace = { type: 'replace', text: 'new' };
+  const [late, early] = await Promise.all([parse(relayed(text('old'), replace)), parse(relayed(replace, text('er')))]);
+  expect(late).toEqual({ code: 1, out: 'old\nnew\n', err: expect.stringContaining('took back') });
+  expect(early).toEqual({ code: 0, out: 'newer\n', err: '' });
 });
