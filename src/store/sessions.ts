@@ -1,9 +1,9 @@
 import { sql } from 'kysely';
 import type { Backend } from './backend.ts';
-import { type Choice, deleteSome } from './deletion.ts';
+import { deleteSome, RUNS_PER_DELETION, type RunQuery } from './deletion.ts';
 import type { ReadQueue } from './read-queue.ts';
 import { parseStored, type RunRecord, type RunState, STATE_COLUMNS, toRunRecord, toRunState } from './records.ts';
-import { type Db, IS_RUNNING, type Tables, UNLISTED } from './schema.ts';
+import { IS_RUNNING, type Tables, UNLISTED } from './schema.ts';
 import { firstWithin } from './sizes.ts';
 
 export interface SessionRecord {
@@ -19,7 +19,6 @@ const COLUMNS = ['id', 'title', 'created_at', 'updated_at'] as const;
 /** A page of turns stops at about this many characters, but always holds one. */
 const MAX_PAGE_SIZE = 4 * 1024 * 1024;
 const TITLES_PER_READ = 500;
-const SESSIONS_PER_EXPIRY = 50;
 
 /** Sessions and their turns. A session id means something only together with its user. */
 export class Sessions {
@@ -104,72 +103,69 @@ export class Sessions {
 
   /** A user's runs that are under way, on any instance. */
   async runningOf(userId: string): Promise<RunState[]> {
-    return (await runsOf(this.#backend.db, userId).select(STATE_COLUMNS).where(IS_RUNNING).execute()).map(toRunState);
+    return (await this.#runsOf(userId).select(STATE_COLUMNS).where(IS_RUNNING).execute()).map(toRunState);
   }
 
   /** Removes a session with its runs, logs and idempotency keys, or gives the run under way that prevents it. */
   async delete(userId: string, id: string): Promise<'deleted' | 'absent' | RunState> {
-    const choose: Choice = (db) => runsOf(db, userId).where('session_id', '=', id).orderBy('turn');
-    const count = await this.#deleteAll(choose);
     // Runs are looked for, because an unlisted one has no session's row.
-    const last = await choose(this.#backend.db)
-      .select(STATE_COLUMNS)
-      .clearOrderBy()
-      .orderBy('turn', 'desc')
-      .limit(1)
-      .executeTakeFirst();
-    if (last !== undefined) return toRunState(last);
-    return count > 0 ? 'deleted' : 'absent';
+    const runs = this.#runsOf(userId).where('session_id', '=', id);
+    const hadAny = await this.#deleteAll(runs.orderBy('turn'));
+    const left = await runs.select(STATE_COLUMNS).orderBy('turn', 'desc').limit(1).executeTakeFirst();
+    if (left !== undefined) return toRunState(left);
+    return hadAny ? 'deleted' : 'absent';
   }
 
   /** Removes a user's sessions and unlisted runs, except those under way. Tells whether nothing is left. */
   async erase(userId: string): Promise<boolean> {
-    const choose: Choice = (db) => runsOf(db, userId).orderBy('session_id').orderBy('turn');
-    await this.#deleteAll(choose);
-    return (await choose(this.#backend.db).select('id').limit(1).executeTakeFirst()) === undefined;
+    const runs = this.#runsOf(userId).orderBy('session_id').orderBy('turn');
+    await this.#deleteAll(runs);
+    return (await runs.select('id').limit(1).executeTakeFirst()) === undefined;
   }
 
   /** Removes some of the sessions in which nothing has begun or ended for so long. Tells whether more may be due. */
   async expire(ageMs: number): Promise<boolean> {
     const { db, now } = this.#backend;
     const cutoff = sql<number>`(select ${now}) - ${ageMs}`;
-    const isOver = sql<boolean>`not exists (
-      select 1 from tw_runs as last where last.user_id = tw_sessions.user_id and last.session_id = tw_sessions.id
-        and last.turn = tw_sessions.turns and (last.ended_at is null or last.ended_at >= ${cutoff}))`;
-    const due = await db
+    const hasLastRunEnded = sql<boolean>`not exists (
+      select 1 from tw_runs where tw_runs.user_id = tw_sessions.user_id and session_id = tw_sessions.id
+        and turn = tw_sessions.turns and (ended_at is null or ended_at >= ${cutoff}))`;
+    const oldest = await db
       .selectFrom('tw_sessions')
-      .select(['user_id', 'id'])
+      .select(['user_id', 'id', 'turns as size'])
       .where('updated_at', '<', cutoff)
-      .where(isOver)
+      .where(hasLastRunEnded)
       .orderBy('updated_at')
-      .limit(SESSIONS_PER_EXPIRY)
+      .limit(RUNS_PER_DELETION)
       .execute();
-    const keys = due.map(({ user_id, id }) => sql`(user_id = ${user_id} and session_id = ${id})`);
+    const keys = firstWithin(oldest, RUNS_PER_DELETION).map(
+      ({ user_id, id }) => sql`(user_id = ${user_id} and session_id = ${id})`,
+    );
+    const runs = (): RunQuery =>
+      db
+        .selectFrom('tw_runs')
+        .where(sql<boolean>`(${sql.join(keys, sql` or `)})`)
+        .orderBy('turn');
     // A session that is asked a question meanwhile is no longer due.
     const isStillDue = sql<boolean>`(select updated_at from tw_sessions
       where tw_sessions.user_id = tw_runs.user_id and tw_sessions.id = tw_runs.session_id) < ${cutoff}`;
-    const choose: Choice = (held) =>
-      held
-        .selectFrom('tw_runs')
-        .where(sql<boolean>`(${sql.join(keys, sql` or `)})`)
-        .where(isStillDue)
-        .orderBy('turn');
-    const isMore = due.length > 0 && (await deleteSome(this.#backend, choose)) > 0;
+    const isMore = keys.length > 0 && (await deleteSome(this.#backend, runs(), isStillDue));
     if (!isMore && this.#isScrubDue) await this.#backend.scrub();
     this.#isScrubDue = isMore;
     return isMore;
   }
 
-  async #deleteAll(choose: Choice): Promise<number> {
-    let total = 0;
-    for (let count = 1; count > 0; total += count) count = await deleteSome(this.#backend, choose);
-    if (total > 0) await this.#backend.scrub();
-    return total;
+  #runsOf(userId: string): RunQuery {
+    return this.#backend.db.selectFrom('tw_runs').where('user_id', '=', userId);
   }
-}
 
-function runsOf(db: Db, userId: string): ReturnType<Choice> {
-  return db.selectFrom('tw_runs').where('user_id', '=', userId);
+  /** Tells whether there were any. */
+  async #deleteAll(runs: RunQuery): Promise<boolean> {
+    let hadAny = false;
+    while (await deleteSome(this.#backend, runs)) hadAny = true;
+    if (hadAny) await this.#backend.scrub();
+    return hadAny;
+  }
 }
 
 /** Makes letters of either case, and full-width and half-width forms, the same. Lower case first, which joins ẞ and ß. */

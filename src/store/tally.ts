@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { asObject } from '../core/json.ts';
 import type { UsageCounts } from '../core/relay-types.ts';
-import { type Db, type Tables, UNCOUNTED } from './schema.ts';
+import type { Db, Tables } from './schema.ts';
 
 const NOTHING: Readonly<UsageCounts> = {
   runs: 0,
@@ -29,7 +29,9 @@ export async function tally(db: Db, runIds: string[]): Promise<void> {
     .updateTable('tw_runs')
     .set({ is_counted: 1 })
     .where('id', 'in', runIds)
-    .where(UNCOUNTED)
+    // Not `UNCOUNTED`: PostgreSQL would then walk that index, which holds every run after an upgrade.
+    .where('is_counted', '=', 0)
+    .where('status', '!=', 'running')
     .returning(['user_id', 'model', 'status', 'ended_at', 'usage'])
     .returning(sql<string | null>`case when usage is null then answer end`.as('answer'))
     .execute();

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
 import { eraseUser } from '../../src/runs/erasure.ts';
+import { Sessions } from '../../src/store/sessions.ts';
 import { openStore } from '../../src/store/store.ts';
 import { later, until } from '../support/processes.js';
 import { callerOf, errorOf, readUpTo, SECRET, STALL, startRelay, times, tokenFor } from '../support/relay.ts';
 import { ask, dictate, readAll, startRuns, USER } from '../support/runs.ts';
-import { storeRuns, totalOf } from '../support/store.ts';
+import { openBackend, storeRuns, totalOf } from '../support/store.ts';
 import { failureOf } from '../support/streams.ts';
 
 const idsOf = (sessions) => sessions.map(({ id }) => id);
@@ -138,6 +139,27 @@ export function testSessionUpkeep(newLocation, dump, execute) {
     expect(idsOf(await store.sessions.turns('u', 's', 9))).toEqual(['r3', 'r4', 'r5', 'r6']);
     expect(await store.sessions.delete('u', 's')).toBe('deleted');
     expect(await store.sessions.list('u', 9)).toEqual([]);
+  });
+
+  test.each([
+    ['a run under way', (sessions) => sessions.delete('u', 's'), false],
+    ['a run that has ended', (sessions) => sessions.expire(60_000), true],
+  ])('a session that gets %s just before the locks are taken keeps its turns', async (_, remove, hasEnded) => {
+    const { location, store } = await open();
+    const { instanceId } = await storeRuns(store, [{ id: 'old', sessionId: 's' }]);
+    await execute(location, 'update tw_sessions set updated_at = 1; update tw_runs set ended_at = 1');
+    const backend = await openBackend(location);
+    const run = { id: 'new', userId: 'u', sessionId: 's', instanceId, model: 'm', input: [], title: '', system: [] };
+    let asked;
+    const exclusively = async (locks, work) => {
+      asked ??= hasEnded
+        ? storeRuns(store, [{ id: 'new', sessionId: 's' }])
+        : store.runs.admit(run, { maxRuns: 9, maxRunsPerUser: 9 });
+      await asked;
+      return backend.exclusively(locks, work);
+    };
+    await remove(new Sessions({ ...backend, exclusively }, store.reads));
+    expect(idsOf(await store.sessions.turns('u', 's', 9))).toEqual(['old', 'new']);
   });
 
   test("a session's age counts from the end of its last answer", async () => {

@@ -41,7 +41,7 @@ describe('damage', () => testDamage(newFile, runSqlite));
 
 test('no deleted text is left in the file, however its rows were moved about', async () => {
   const location = newFile();
-  const { leases, runs, logs, sessions, close } = await openStore(location);
+  const { leases, runs, logs, sessions, usage, close } = await openStore(location);
   later(close);
   await leases.take('i', 60_000);
   const random = seededRandom(5);
@@ -75,6 +75,8 @@ test('no deleted text is left in the file, however its rows were moved about', a
       endings,
     });
     if (random(20) === 0) await logs.compact('i', at - 5);
+    if (random(20) === 0) await usage.countSome();
+    if (random(5) === 0) await sessions.rename('u', runId, textOf(runId));
   }
   for (const id of shuffled().slice(0, 150)) {
     await sessions.delete('u', id);

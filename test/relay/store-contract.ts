@@ -2,10 +2,9 @@ import { expect, test } from 'vitest';
 import { AnswerBuilder, answerOf } from '../../src/core/answer.ts';
 import { packAnswer } from '../../src/core/packed-answer.ts';
 import { compact } from '../../src/store/compaction.ts';
-import { openPostgres } from '../../src/store/postgres.ts';
-import { openSqlite } from '../../src/store/sqlite.ts';
 import { openStore } from '../../src/store/store.ts';
 import { later, until } from '../support/processes.js';
+import { openBackend } from '../support/store.ts';
 import { seededRandom } from '../support/streams.ts';
 
 const LIMITS = { maxRuns: 100, maxRunsPerUser: 100 };
@@ -32,12 +31,6 @@ export function testStore(newLocation) {
         return events;
       },
     };
-  }
-
-  async function openBackend(location) {
-    const backend = location.includes('://') ? openPostgres(location) : await openSqlite(location);
-    later(backend.close);
-    return backend;
   }
 
   async function withRun(leaseMs = LEASE_MS, location?) {

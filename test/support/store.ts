@@ -1,6 +1,15 @@
 import { AnswerBuilder } from '../../src/core/answer.ts';
+import { openPostgres } from '../../src/store/postgres.ts';
+import { openSqlite } from '../../src/store/sqlite.ts';
+import { later } from './processes.js';
 
 export const USAGE = { inputTokens: 100, outputTokens: 20, cachedTokens: 60, reasoningTokens: 5 };
+
+export async function openBackend(location) {
+  const backend = location.includes('://') ? openPostgres(location) : await openSqlite(location);
+  later(backend.close);
+  return backend;
+}
 
 /** The counts of all rows of usage, added up: a test may run across midnight. */
 export function totalOf(rows) {
