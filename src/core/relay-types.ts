@@ -60,7 +60,7 @@ export interface HistoryMessage extends Message {
   /** This and the fields below are on the last of the assistant's messages that the run made. */
   status?: RunStatus;
   model?: string;
-  /** Only for an answer that has steps, tool results, approvals, files or data. */
+  /** The whole answer in order, all of its steps included. */
   parts?: Answer['parts'];
   finish_reason?: Answer['finishReason'];
   error?: Failure | null;

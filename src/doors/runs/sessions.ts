@@ -96,14 +96,10 @@ function toSessionInfo({ id, title, createdAt, updatedAt }: SessionRecord): Sess
   return { id, title, created_at: createdAt, updated_at: updatedAt };
 }
 
-/** The parts that one message says in full. An answer with no others is not sent a second time as `parts`. */
-const PLAIN_PARTS = ['text', 'reasoning', 'refusal', 'partial-call', 'tool-call', 'source'];
-
 function toMessages({ id, input, answer, status, model, error }: AnsweredRun): HistoryMessage[] {
   const { parts, finishReason } = answer;
   const replies = repliesOf(answer);
-  const isPlain = parts.every(({ type }) => PLAIN_PARTS.includes(type));
-  const outcome = { ...(!isPlain && { parts }), finish_reason: finishReason, status, model, error };
+  const outcome = { parts, finish_reason: finishReason, status, model, error };
   Object.assign(replies.findLast(({ role }) => role === 'assistant') ?? {}, outcome);
   return [...input, ...replies].map((message) => ({ ...message, run_id: id }));
 }
