@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { historyOf } from '../../src/doors/responses/context.ts';
 import { scratchFolder, until } from '../support/processes.js';
-import { callerOf, cleanUpAfterEach, errorOf, SECRET, STALL, times, tokenFor } from '../support/relay.ts';
+import { callerOf, cleanUpAfterEach, errorOf, mockUpstream, SECRET, STALL, times, tokenFor } from '../support/relay.ts';
 import { outputText, responsesOf, startProducing, startResponses, WEATHER } from '../support/responses.ts';
 import { chat, DONE } from '../support/streams.ts';
 
@@ -117,6 +117,19 @@ test('follows a chain that branches, without its instructions, and stores each i
   expect(contentsOf(relay.lastPrompt())).toEqual(['a', 're:a', 'c', 're:c', 'e']);
   const session = await (await relay.send('GET', `/v1/sessions/${last.headers.get('x-session-id')}`)).json();
   expect(contentsOf(session.messages)).toEqual(['e', 're:e']);
+});
+
+test("obeys beforeRun and the model's policy along a chain", async () => {
+  const mock = await mockUpstream(ECHO);
+  const capped = { url: mock.url, model: 'small', policy: { system: 'Fixed', maxTokens: 5 } };
+  const relay = await startResponses(mock, {
+    models: { main: { url: mock.url }, capped },
+    beforeRun: () => ({ model: 'capped' }),
+  });
+  const { id } = await relay.create({ input: 'a' });
+  await relay.create({ input: 'b', previous_response_id: id, instructions: 'Mine', max_output_tokens: 99 });
+  expect(mock.requests[1].body).toMatchObject({ model: 'small', max_tokens: 5 });
+  expect(contentsOf(relay.lastPrompt())).toEqual(['Fixed', 'a', 're:a', 'b']);
 });
 
 test('shortens a chain only with truncation: auto', async () => {
