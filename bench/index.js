@@ -8,6 +8,7 @@ const PARTS = {
   parse: async () => (await import('./parse.js')).benchParse(),
   page: async () => (await import('./page.js')).benchPage(),
   relay: async () => (await import('./relay/index.js')).relay(),
+  neighbour: async () => (await import('./neighbour.js')).benchNeighbour(),
   capacity: async () => (await import('./relay/index.js')).capacity(),
   scale: async () => (await import('./relay/index.js')).scale(),
 };

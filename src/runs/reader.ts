@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { StreamError } from '../core/stream-error.ts';
 import type { RunState } from '../store/records.ts';
-import { lastSeqOf, type Slice } from '../store/slices.ts';
+import { lastSeqOf, lengthOf, type Slice } from '../store/slices.ts';
 import type { Store } from '../store/store.ts';
 import { isDamage } from '../store/store-error.ts';
 import type { Observer } from './types.ts';
@@ -100,7 +100,11 @@ export class Reader {
       this.#drained = undefined;
       if (!this.#hasMissed) break;
       try {
-        await store.reads.run(this.#run.userId, () => this.#sendPage());
+        await store.reads.run(
+          this.#run.userId,
+          () => this.#sendPage(),
+          (length) => length,
+        );
         failures = 0;
       } catch (error) {
         this.#hasMissed = true;
@@ -116,8 +120,9 @@ export class Reader {
     this.#isBusy = false;
   }
 
-  async #sendPage(): Promise<void> {
-    if (this.#isClosed) return;
+  /** Resolves the length of the page. */
+  async #sendPage(): Promise<number> {
+    if (this.#isClosed) return 0;
     this.#hasMissed = false;
     const page = await this.#context.store.logs.read(this.#run.id, this.#cursor);
     if (page === undefined) {
@@ -130,5 +135,6 @@ export class Reader {
       const hadEnding = this.#cursor === this.#run.lastSeq;
       this.end(hadEnding ? undefined : new StreamError({ code: 'interrupted', message: LOST }));
     }
+    return page ? lengthOf(page) : 0;
   }
 }

@@ -105,11 +105,15 @@ export class Relay {
   }
 
   async getRun(user: User, runId: string): Promise<AnsweredRun> {
-    return this.#store.reads.run(user.id, async () => {
-      // Another user's run is refused before its text is read.
-      await this.findRun(user, runId);
-      return this.#answered(readable(user, await this.#store.runs.get(runId)));
-    });
+    return this.#store.reads.run(
+      user.id,
+      async () => {
+        // Another user's run is refused before its text is read.
+        await this.findRun(user, runId);
+        return this.#answered(readable(user, await this.#store.runs.get(runId)));
+      },
+      ({ size }) => size,
+    );
   }
 
   /** Gives a run that is under way the answer that it has stored so far, its timing and its attempts. */

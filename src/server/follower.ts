@@ -3,7 +3,7 @@ import type { Reading } from '../doors/door.ts';
 import type { RequestError } from '../doors/request-error.ts';
 import type { Outlet, Reader } from '../runs/reader.ts';
 import type { Relay } from '../runs/relay.ts';
-import type { Slice } from '../store/slices.ts';
+import { lengthOf, type Slice } from '../store/slices.ts';
 import { overBudget } from './request-body.ts';
 
 /** The way to one client: an HTTP response, or one request's part of a WebSocket. */
@@ -51,10 +51,8 @@ export class Follower implements Outlet {
   }
 
   write(slice: Slice): Promise<void> | undefined {
-    let length = 0;
-    for (const event of slice.events) length += event.length;
     // Asked first, since rendering a large event costs as much as sending it.
-    if (!this.#channel.reserve(length)) return this.#refuse(overBudget());
+    if (!this.#channel.reserve(lengthOf(slice))) return this.#refuse(overBudget());
     const { renderer } = this.#reading;
     const drained = this.#send(renderer.render(slice));
     if (renderer.hasEnded) this.#reader.end();

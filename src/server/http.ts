@@ -119,7 +119,10 @@ export class HttpService {
         idempotency: route.body && idempotencyOf(call.header('idempotency-key'), path, body),
         plan: await route.parse(call),
       }));
-      return 'start' in plan ? await driver.start(plan, { user, trace, idempotency, claim }) : plan;
+      if ('start' in plan) return await driver.start(plan, { user, trace, idempotency, claim });
+      // Until its first page has been read, a replay may turn out to be as large as its whole run.
+      if ('run' in plan && plan.run.status !== 'running') call.reserve(plan.run.size);
+      return plan;
     } finally {
       claim.release();
     }

@@ -77,7 +77,11 @@ export class Sessions {
       first = turn;
     }
     const page = earlier.selectAll().where('turn', '>=', first).orderBy('turn').limit(limit);
-    return this.#reads.run(userId, async () => (await page.execute()).map(toRunRecord));
+    return this.#reads.run(
+      userId,
+      async () => (await page.execute()).map(toRunRecord),
+      () => total,
+    );
   }
 
   /** Removes a session with its runs, logs and idempotency keys, unless one of its runs is under way. */

@@ -15,6 +15,12 @@ export function lastSeqOf({ firstSeq, events }: Slice): number {
   return firstSeq + events.length - 1;
 }
 
+export function lengthOf({ events }: Slice): number {
+  let length = 0;
+  for (const event of events) length += event.length;
+  return length;
+}
+
 export function packEvents(events: string[]): string {
   return events.join(BETWEEN_EVENTS);
 }

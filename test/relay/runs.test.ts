@@ -164,6 +164,21 @@ test('reads are bounded over all users, who are served in rotation, also after f
   expect(order.indexOf('late')).toBeLessThan(20);
 });
 
+test("after large reads, their user's next waits and another's does not", async () => {
+  const queue = new ReadQueue();
+  const order = [];
+  const read = (user, size) =>
+    queue.run(
+      user,
+      async () => order.push(user),
+      () => size,
+    );
+  await Promise.all(times(MAX_READS_PER_USER, () => read('large', 4_000_000)));
+  await setImmediate();
+  await Promise.all([read('large', 1), read('other', 1)]);
+  expect(order.slice(-2)).toEqual(['other', 'large']);
+});
+
 test('a reader outlasts a short failure of the store, and is told of a long one', async () => {
   const { relay, store, finished, troubles } = await startRuns(':memory:', { leaseMs: 500 });
   const run = await ask(relay, say('hi'));
