@@ -14,7 +14,7 @@ import { Driver } from './driver.ts';
 import { HttpService } from './http.ts';
 import { NodeTransport } from './node-transport.ts';
 import { hasAuth, type RelayOptions, toSettings } from './options.ts';
-import { paced } from './pacing.ts';
+import { requestPacer } from './pacing.ts';
 import { Telemetry } from './telemetry.ts';
 import { declineUpgrade, isWebSocket } from './upgrade.ts';
 import { Sockets } from './websocket/sockets.ts';
@@ -71,7 +71,7 @@ export async function createRelay(options: RelayOptions = {}): Promise<RelayServ
     await Promise.all([dispatcher.destroy(), nl2sql.close(), telemetry.close()]);
   };
   return {
-    handle: paced((request, response) => void http.serve(new NodeTransport(request, response))),
+    handle: (request, response) => requestPacer.admit(() => void http.serve(new NodeTransport(request, response))),
     upgrade: (request, socket, head) =>
       isWebSocket(request) ? sockets.upgrade(request, socket, head) : declineUpgrade(request),
     close(): Promise<void> {

@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { chunkPacer } from './pacing.ts';
 import type { Transport } from './transport.ts';
 
 const MAX_DIRECT_LENGTH = 4096;
@@ -37,6 +38,7 @@ export class NodeTransport implements Transport {
   }
 
   reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void {
+    if (!this.request.complete) this.#discardBody().catch(() => {});
     const bytes = typeof body === 'string' ? Buffer.from(body) : body;
     this.#response.writeHead(status, bytes ? { ...headers, 'Content-Length': bytes.length } : headers).end(bytes);
   }
@@ -82,12 +84,15 @@ export class NodeTransport implements Transport {
   }
 
   async *#chunks(): AsyncGenerator<Uint8Array, void> {
-    try {
-      // Destroying the request would take the socket with it, and a refusal would never arrive.
-      yield* this.request.iterator({ destroyOnReturn: false });
-    } finally {
-      // The rest of a refused body is thrown away, so that a client which is still sending gets to read the refusal.
-      this.request.resume();
+    // Destroying the request would take the socket with it, and a refusal would never arrive.
+    for await (const chunk of this.request.iterator({ destroyOnReturn: false })) {
+      yield chunk;
+      if (!this.request.complete) await new Promise<void>((resume) => chunkPacer.admit(resume));
     }
+  }
+
+  /** Some clients read a refusal only once they have sent their whole body. Node would discard it too, but unpaced. */
+  async #discardBody(): Promise<void> {
+    for await (const _ of this.#chunks());
   }
 }

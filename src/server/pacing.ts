@@ -1,22 +1,31 @@
-import type { RequestListener } from 'node:http';
+/** Spreads a burst of small tasks over ticks of the event loop, in order, so that tokens keep flowing between them. */
+export class Pacer {
+  readonly #perTick: number;
+  readonly #waiting: (() => void)[] = [];
+  #taken = 0;
 
-/** Handling this many takes a few milliseconds, which is as long as a token should wait. */
-const REQUESTS_PER_TICK = 16;
+  constructor(perTick: number) {
+    this.#perTick = perTick;
+  }
 
-/** Spreads a burst of requests over ticks of the event loop, so that tokens keep flowing between them. */
-export function paced(listener: RequestListener): RequestListener {
-  const waiting: Parameters<RequestListener>[] = [];
-  let taken = 0;
-  const take: RequestListener = (request, response) => {
-    if (taken++ === 0) setImmediate(nextTick);
-    listener(request, response);
-  };
-  const nextTick = (): void => {
-    taken = 0;
-    for (const [request, response] of waiting.splice(0, REQUESTS_PER_TICK)) take(request, response);
-  };
-  return (request, response) => {
-    if (taken < REQUESTS_PER_TICK) take(request, response);
-    else waiting.push([request, response]);
+  /** Runs the task at once if this tick has room for it. */
+  admit(task: () => void): void {
+    if (this.#taken === this.#perTick) {
+      this.#waiting.push(task);
+      return;
+    }
+    if (this.#taken++ === 0) setImmediate(this.#nextTick);
+    task();
+  }
+
+  readonly #nextTick = (): void => {
+    this.#taken = 0;
+    for (const task of this.#waiting.splice(0, this.#perTick)) this.admit(task);
   };
 }
+
+// The event loop belongs to the process, so all its relays share these. Each allows a few milliseconds of work a tick.
+
+export const requestPacer: Pacer = new Pacer(16);
+/** For the chunks of large bodies and messages. Left alone, Node reads up to 2 MiB from every busy socket in each tick. */
+export const chunkPacer: Pacer = new Pacer(8);

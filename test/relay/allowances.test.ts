@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { text } from 'node:stream/consumers';
 import * as fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
 import { Budget, STRANGER } from '../../src/server/budget.ts';
@@ -101,10 +102,10 @@ test("after long work its owner's next waits, and nobody else's does", async () 
 
 describe('JSON', () => {
   test('is refused by its depth alone, whatever its strings hold', () => {
-    const text = fc
+    const string = fc
       .array(fc.constantFrom('"', '\\', '[', ']', '{', '中', 'x'.repeat(31), 'y'.repeat(64)))
       .map((parts) => parts.join(''));
-    const property = fc.property(fc.array(text), fc.integer({ min: 250, max: 260 }), (strings, depth) => {
+    const property = fc.property(fc.array(string), fc.integer({ min: 250, max: 260 }), (strings, depth) => {
       const json = Buffer.from(`[${JSON.stringify(strings)},${'['.repeat(depth - 1)}${']'.repeat(depth)}`);
       if (depth > 256) expect(() => checkJsonLimits(json)).toThrow('256 levels');
       else checkJsonLimits(json);
@@ -162,6 +163,17 @@ describe('bytes coming in', () => {
       await until(async () => (await held('incoming')) === 0, 'all to be given back');
     },
   );
+
+  test('a client that reads only after sending gets its refusal, and keeps its connection', async () => {
+    const { url } = await startShared({}, LIMITS);
+    const socket = connect(new URL(url).port, '127.0.0.1').pause();
+    later(() => socket.destroy());
+    const post = `POST /v1/runs HTTP/1.1\r\nHost: localhost\r\nContent-Length: ${12 * MB}\r\n\r\n${large(12)}`;
+    await new Promise((sent) =>
+      socket.write(`${post}GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n`, sent),
+    );
+    expect((await text(socket)).match(/(?<=HTTP\/1.1 )\d+/g)).toEqual(['401', '200']);
+  });
 
   test("a run holds its prompt until it ends, and a session's history counts", async () => {
     const { held, user } = await startShared({ replies: [{ script: 'a' }, STALL] }, LIMITS);

@@ -1,6 +1,7 @@
 // Run as `node flood.js URL TOKEN RUN_ID`: does to a relay, until it is killed, all that one greedy user can.
-// The run must hold a large event. It prints a line of JSON with the count of each outcome every second.
+// The run must hold a large event. It prints a line of JSON with the count of each outcome as it begins, and every second.
 import { connect } from 'node:net';
+import { setPriority } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WebSocket } from 'ws';
 
@@ -44,6 +45,9 @@ const WAYS = [
   ...BAD_LISTS.map((body) => [2, () => stall('list', 'POST /v1/runs', body)]),
 ];
 
+// A real client has processors of its own, and does not take the relay's.
+setPriority(19);
+console.log('{}');
 for (const [clients, go] of WAYS) {
   for (let client = 0; client < clients; client++) {
     void (async () => {

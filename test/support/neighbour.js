@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RelayClient } from '../../dist/index.js';
-import { later, launch, ROOT, serve, tokenwire } from './processes.js';
+import { later, launch, ROOT, serve, tokenwire, until } from './processes.js';
 
 const env = { TOKENWIRE_JWT_SECRET: 's'.repeat(40), NODE_OPTIONS: '--max-old-space-size=512' };
 const frameOf = (content) => `data: ${JSON.stringify({ choices: [{ index: 0, delta: { content } }] })}\n\n`;
@@ -38,6 +38,7 @@ export async function streamBesideFlood(tokens) {
     greedy,
     (await large.started).runId,
   ]);
+  await until(() => flood.out, 'the flood to begin');
 
   const delays = [];
   let reconnects = -1;

@@ -18,6 +18,7 @@ import {
 } from '../../doors/websocket/frames.ts';
 import { type Claim, FREE_BYTES, STRANGER } from '../budget.ts';
 import type { Context } from '../context.ts';
+import { chunkPacer } from '../pacing.ts';
 import { overBudget, parseJsonBody } from '../request-body.ts';
 import { traceOf } from '../trace.ts';
 import { drop, PAUSE_BYTES, SocketChannel } from './channel.ts';
@@ -60,6 +61,8 @@ export class Connection {
     stream.prependListener('data', (chunk: Buffer) => {
       arrived += chunk.length;
       if (!this.#arriving.resize(arrived)) drop(socket);
+      socket.pause();
+      chunkPacer.admit(() => socket.resume());
     });
     socket.on('message', (bytes: Buffer) => {
       arrived = 0;
