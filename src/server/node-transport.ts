@@ -1,9 +1,13 @@
 import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
 import { chunkPacer } from './pacing.ts';
 import type { Transport } from './transport.ts';
 
 const MAX_DIRECT_LENGTH = 4096;
+
+/** How many refused bodies are being thrown away. */
+let discarding = 0;
 
 /** Express and its like add these to Node's request. */
 type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
@@ -38,7 +42,7 @@ export class NodeTransport implements Transport {
   }
 
   reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void {
-    if (!this.request.complete) this.#discardBody().catch(() => {});
+    if (this.#hasUnreadBody) this.#discardBody().catch(() => {});
     const bytes = typeof body === 'string' ? Buffer.from(body) : body;
     this.#response.writeHead(status, bytes ? { ...headers, 'Content-Length': bytes.length } : headers).end(bytes);
   }
@@ -83,6 +87,11 @@ export class NodeTransport implements Transport {
     else this.#response.once('close', listener);
   }
 
+  get #hasUnreadBody(): boolean {
+    const { complete, destroyed, headers } = this.request;
+    return !complete && !destroyed && ('content-length' in headers || 'transfer-encoding' in headers);
+  }
+
   async *#chunks(): AsyncGenerator<Uint8Array, void> {
     // Destroying the request would take the socket with it, and a refusal would never arrive.
     for await (const chunk of this.request.iterator({ destroyOnReturn: false })) {
@@ -93,6 +102,17 @@ export class NodeTransport implements Transport {
 
   /** Some clients read a refusal only once they have sent their whole body. Node would discard it too, but unpaced. */
   async #discardBody(): Promise<void> {
-    for await (const _ of this.#chunks());
+    const { request } = this;
+    // Once its response has ended, Node no longer tells a request that its client has gone.
+    const abandon = (): void => void request.destroy();
+    request.socket.once('close', abandon);
+    discarding++;
+    try {
+      // All such bodies together get one chunk each millisecond.
+      for await (const _ of this.#chunks()) await delay(discarding);
+    } finally {
+      discarding--;
+      request.socket?.off('close', abandon);
+    }
   }
 }
