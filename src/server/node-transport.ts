@@ -1,8 +1,13 @@
 import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { chunkPacer } from './pacing.ts';
 import type { Body, Caller, Sender, Transport } from './transport.ts';
 
 const MAX_DIRECT_LENGTH = 4096;
+
+/** How many refused bodies are being thrown away. */
+let discarding = 0;
 
 /** Express and its like add these to Node's request. */
 type FrameworkRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
@@ -39,6 +44,7 @@ export class NodeTransport implements Transport {
   }
 
   reply(status: number, headers: Record<string, string>, body: string | Uint8Array | undefined): void {
+    if (this.#hasUnreadBody) this.#discardBody().catch(() => {});
     const bytes = typeof body === 'string' ? Buffer.from(body) : body;
     this.#response.writeHead(status, bytes ? { ...headers, 'Content-Length': bytes.length } : headers).end(bytes);
   }
@@ -83,13 +89,32 @@ export class NodeTransport implements Transport {
     else this.#response.once('close', listener);
   }
 
+  get #hasUnreadBody(): boolean {
+    const { complete, destroyed, headers } = this.#request;
+    return !complete && !destroyed && ('content-length' in headers || 'transfer-encoding' in headers);
+  }
+
   async *#chunks(): AsyncGenerator<Uint8Array, void> {
+    // Destroying the request would take the socket with it, and a refusal would never arrive.
+    for await (const chunk of this.#request.iterator({ destroyOnReturn: false })) {
+      yield chunk;
+      if (!this.#request.complete) await new Promise<void>((resume) => chunkPacer.admit(resume));
+    }
+  }
+
+  /** Some clients read a refusal only once they have sent their whole body. Node would discard it too, but unpaced. */
+  async #discardBody(): Promise<void> {
+    const request = this.#request;
+    // Once its response has ended, Node no longer tells a request that its client has gone.
+    const abandon = (): void => void request.destroy();
+    request.socket.once('close', abandon);
+    discarding++;
     try {
-      // Destroying the request would take the socket with it, and a refusal would never arrive.
-      yield* this.#request.iterator({ destroyOnReturn: false });
+      // All such bodies together get one chunk each millisecond.
+      for await (const _ of this.#chunks()) await delay(discarding);
     } finally {
-      // The rest of a refused body is thrown away, so that a client which is still sending gets to read the refusal.
-      this.#request.resume();
+      discarding--;
+      request.socket?.off('close', abandon);
     }
   }
 }

@@ -12,7 +12,7 @@ import type { Context } from './context.ts';
 import { Driver } from './driver.ts';
 import { HttpService } from './http.ts';
 import type { Settings } from './options.ts';
-import { paced } from './pacing.ts';
+import { requestPacer } from './pacing.ts';
 import { Rules } from './rules.ts';
 import { Telemetry } from './telemetry.ts';
 import type { Transport } from './transport.ts';
@@ -69,7 +69,7 @@ export async function openRelay(settings: Settings): Promise<OpenRelay> {
     await Promise.all([dispatcher.destroy(), nl2sql.close(), telemetry.close()]);
   };
   return {
-    serve: paced((transport: Transport) => void http.serve(transport)),
+    serve: (transport) => requestPacer.admit(() => void http.serve(transport)),
     upgrade: (request, socket, head) =>
       isWebSocket(request) ? sockets.upgrade(request, socket, head) : declineUpgrade(request),
     call: async (work) => work(context),

@@ -1,20 +1,31 @@
-/** Handling this many takes a few milliseconds, which is as long as a token should wait. */
-const REQUESTS_PER_TICK = 16;
+/** Spreads a burst of small tasks over ticks of the event loop, in order, so that tokens keep flowing between them. */
+export class Pacer {
+  readonly #perTick: number;
+  readonly #waiting: (() => void)[] = [];
+  #taken = 0;
 
-/** Spreads a burst of requests over ticks of the event loop, so that tokens keep flowing between them. */
-export function paced<Request>(serve: (request: Request) => void): (request: Request) => void {
-  const waiting: Request[] = [];
-  let taken = 0;
-  const take = (request: Request): void => {
-    if (taken++ === 0) setImmediate(nextTick);
-    serve(request);
-  };
-  const nextTick = (): void => {
-    taken = 0;
-    for (const request of waiting.splice(0, REQUESTS_PER_TICK)) take(request);
-  };
-  return (request) => {
-    if (taken < REQUESTS_PER_TICK) take(request);
-    else waiting.push(request);
+  constructor(perTick: number) {
+    this.#perTick = perTick;
+  }
+
+  /** Runs the task at once if this tick has room for it. */
+  admit(task: () => void): void {
+    if (this.#taken === this.#perTick) {
+      this.#waiting.push(task);
+      return;
+    }
+    if (this.#taken++ === 0) setImmediate(this.#nextTick);
+    task();
+  }
+
+  readonly #nextTick = (): void => {
+    this.#taken = 0;
+    for (const task of this.#waiting.splice(0, this.#perTick)) this.admit(task);
   };
 }
+
+// The event loop belongs to the process, so all its relays share these. Each allows a few milliseconds of work a tick.
+
+export const requestPacer: Pacer = new Pacer(16);
+/** For the chunks of large bodies and messages. Left alone, Node reads up to 2 MiB from every busy socket in each tick. */
+export const chunkPacer: Pacer = new Pacer(8);

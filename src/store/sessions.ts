@@ -98,7 +98,11 @@ export class Sessions {
     const sizes = await earlier.select(['turn', 'size']).orderBy('turn', 'desc').limit(limit).execute();
     const first = firstWithin(sizes, MAX_PAGE_SIZE).at(-1)?.turn ?? before;
     const page = earlier.selectAll().where('turn', '>=', first).orderBy('turn').limit(limit);
-    return this.#reads.run(userId, async () => (await page.execute()).map(toRunRecord));
+    return this.#reads.run(
+      userId,
+      async () => (await page.execute()).map(toRunRecord),
+      () => total,
+    );
   }
 
   /** A user's runs that are under way, on any instance. */
