@@ -101,7 +101,7 @@ export class Sessions {
     return this.#reads.run(
       userId,
       async () => (await page.execute()).map(toRunRecord),
-      () => total,
+      (turns) => turns.reduce((sum, { size }) => sum + size, 0),
     );
   }
 
