@@ -31,7 +31,11 @@ export class Responder implements Channel {
   chargeTo(budget: Budget, owner: string): void {
     const claim = budget.claim(owner, () => this.destroy());
     this.#claim = claim;
-    this.onClose(() => claim.release());
+    this.onClose(() => {
+      claim.release();
+      // A reply may still be made for a client that has gone, and nothing would release what it reserved.
+      this.#claim = undefined;
+    });
   }
 
   reserve(bytes: number): boolean {

@@ -6,6 +6,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { Budget, STRANGER } from '../../src/server/budget.ts';
 import { HeavyWork } from '../../src/server/heavy-work.ts';
 import { checkJsonLimits } from '../../src/server/json-limits.ts';
+import { Responder } from '../../src/server/responder.ts';
 import { later, until } from '../support/processes.js';
 import {
   callerOf,
@@ -209,6 +210,16 @@ describe('bytes coming in', () => {
 });
 
 describe('bytes going out', () => {
+  test('are not held for a client that left before its reply was made', () => {
+    const budget = new Budget(10 * MB, 10 * MB);
+    const listeners = [];
+    const responder = new Responder({ onClose: (listener) => listeners.push(listener), reply() {} }, {});
+    responder.chargeTo(budget, 'a');
+    for (const listener of listeners) listener();
+    responder.reply(200, large(1));
+    expect(budget.used).toBe(0);
+  });
+
   async function withLargeRun(limits) {
     const relay = await startShared({ replies: [{ script: [large(12)] }, { script: 'fine' }] }, limits);
     const [{ runId }] = await readEvents(await relay.user.post({ input: 'q', session_id: 's' }));
