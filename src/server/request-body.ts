@@ -59,9 +59,9 @@ function admit(size: number, limit: number, claim: Claim): void {
 }
 
 /** The body as a JSON object, whatever its content type says: `curl -d` calls everything a form. */
-export function parseJsonBody(bytes: Buffer): JsonObject {
+export function parseJsonBody(bytes: Buffer, parse: (text: string) => unknown = parseExactJson): JsonObject {
   checkJsonLimits(bytes);
-  return objectOf(parseExactJson(textOf(bytes)));
+  return objectOf(parse(textOf(bytes)));
 }
 
 export async function parseJsonOrForm(bytes: Buffer, contentType = ''): Promise<JsonObject> {

@@ -20,6 +20,13 @@ test("carries many requests at once, as pushStream's messages with a cursor", as
   expect(client.textOf('b')).toBe('qb');
 });
 
+test('takes an id that is too long for an exact number', async () => {
+  const client = await openSocket((await startRelay()).url);
+  const nanoseconds = 1_736_000_000_000_000_000;
+  client.send(nanoseconds, 'chat', { input: 'q' });
+  expect(await client.last(nanoseconds)).toMatchObject({ code: 200, data: { ended: true } });
+});
+
 test('resumes on another socket, also at the very end', async () => {
   const { url, mock } = await startRelay({ script: numbered(30), intervalMs: 10 });
   const [first, second] = [await openSocket(url), await openSocket(url)];

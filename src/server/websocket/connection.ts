@@ -113,7 +113,8 @@ export class Connection {
       if (!message.claim.resize(bytes.length)) throw overBudget();
     }
     return heavyWork.run(message.claim.owner, bytes.length, () => {
-      const body = parseJsonBody(bytes);
+      // No number of a message goes upstream, and its id must be a number however long it is.
+      const body = parseJsonBody(bytes, parseJson);
       message.id = frameId.safeParse(body.id).data ?? null;
       return validate(frame, body);
     });
