@@ -1,5 +1,5 @@
 import { asArray, asObject, asString, isObject, isTooDeep, type JsonObject, parseJson } from '../core/json.ts';
-import { joinContents, type Message, type MessageCall, partsOf } from '../core/messages.ts';
+import { isInstruction, joinContents, type Message, type MessageCall, partsOf } from '../core/messages.ts';
 import { CallIds } from './call-ids.ts';
 import { toolNameOf } from './kinds/kind.ts';
 
@@ -20,9 +20,11 @@ export function repairPrompt(messages: Message[], tools: unknown, spellId = (id:
   const ids = new CallIds();
   const toolTypes = new Map(asArray(tools).map((tool) => [toolNameOf(tool), asObject(tool).type]));
   const mend = (call: MessageCall): MessageCall => mendCall({ ...call, id: ids.claim(spellId(call.id)) }, toolTypes);
-  const repaired = stepsOf(messages.flatMap(withoutToolBlocks)).flatMap((step) => repairStep(step, mend));
-  // An empty last message is the caller's own, and the provider's to judge.
-  return repaired.filter((message) => !isEmpty(message) || message === messages.at(-1));
+  const steps = stepsOf(messages.flatMap(withoutToolBlocks)).map(withResultIds);
+  const repaired = steps.flatMap((step) => repairStep(step, mend));
+  // An empty last message is the caller's own, and the provider's to judge. So is an empty instruction, which turns
+  // off the one that a chat template would add.
+  return repaired.filter((message) => !isEmpty(message) || isInstruction(message) || message === messages.at(-1));
 }
 
 /** Some clients write calls and results as Anthropic's content blocks, instead of OpenAI's fields or beside them. */
@@ -59,6 +61,20 @@ function stepsOf(messages: Message[]): Step[] {
     else steps.push({ said: [message], following: [] });
   }
   return steps;
+}
+
+/** Ollama and llama.cpp take results that name no call. They answer the other calls, in order. */
+function withResultIds({ said, following }: Step): Step {
+  const answered = new Set(following.map(({ tool_call_id }) => tool_call_id));
+  const unanswered = said
+    .flatMap(({ tool_calls }) => tool_calls ?? [])
+    .filter(({ id }) => !id || !answered.has(id))
+    .values();
+  const named = (message: Message): Message => {
+    const call = message.role === 'tool' && !message.tool_call_id ? unanswered.next().value : undefined;
+    return call ? { ...message, tool_call_id: call.id } : message;
+  };
+  return { said, following: following.map(named) };
 }
 
 function repairStep({ said, following }: Step, mend: (call: MessageCall) => MessageCall): Message[] {

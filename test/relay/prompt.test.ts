@@ -65,6 +65,12 @@ test.each([
     [calling(call('a'), call('b')), result('a'), calling(call('c')), user('q')],
     [...LOOP.slice(1), user('q')],
   ],
+  [
+    'results with no id',
+    [calling(call('a'), call('b'), call('c')), result(undefined, 'x'), result('b', 'y'), result('', 'z')],
+    [calling(call('a'), call('b'), call('c')), result('a', 'x'), result('b', 'y'), result('c', 'z')],
+  ],
+  ['an empty instruction', [{ role: 'system', content: '' }, user('q')], [{ role: 'system', content: '' }, user('q')]],
   ['a result with no call', [user('q'), result('a')], [user('q'), user('r')]],
   ['a question before a result', [calling(call('a')), user('q'), result('a')], [...LOOP.slice(1), user('q')]],
   [
