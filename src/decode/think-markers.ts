@@ -4,11 +4,14 @@ export interface Block {
   readonly kind: 'text' | 'reasoning';
   readonly opener: string;
   readonly closers: readonly string[];
+  /** Prompts ask for this tag too, so after reasoning in other markers it is part of the answer. */
+  readonly isOrdinary?: boolean;
 }
 
 const reasoning = (opener: string, ...closers: string[]): Block => ({ kind: 'reasoning', opener, closers });
 const answer = (opener: string, ...closers: string[]): Block => ({ kind: 'text', opener, closers });
 const tag = (name: string): Block => reasoning(`<${name}>`, `</${name}>`);
+const ordinaryTag = (name: string): Block => ({ ...tag(name), isOrdinary: true });
 
 /** K2 Horizon has a tag for each effort, and may close one with another. */
 const K2_TAGS = ['ifm|think', 'ifm|think_fast', 'ifm|think_faster'];
@@ -16,9 +19,9 @@ const HARMONY_FINAL = '<|channel|>final<|message|>';
 
 export const BLOCKS: readonly Block[] = [
   tag('think'), // DeepSeek, Qwen, GLM and most others
-  tag('thought'), // Gemini and Gemma on Google's OpenAI endpoint, EXAONE
-  tag('thinking'), // Amazon Nova
-  tag('reasoning'), // gpt-oss on Bedrock
+  ordinaryTag('thought'), // Gemini and Gemma on Google's OpenAI endpoint, EXAONE
+  ordinaryTag('thinking'), // Amazon Nova
+  ordinaryTag('reasoning'), // gpt-oss on Bedrock
   tag('seed:think'),
   tag('mm:think'), // MiniMax M3
   tag('think:opensource'), // Hunyuan

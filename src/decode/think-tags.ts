@@ -13,6 +13,7 @@ export class ThinkSplitter {
   /** Plain text has begun, in which a marker is only text: the caller need not send more. */
   isDone = false;
   #block: Block | undefined = undefined;
+  #lastOpened: Block | undefined = undefined;
   #expectsReasoning: boolean;
   #held = '';
   readonly #emit: (kind: Block['kind'], text: string) => void;
@@ -31,6 +32,7 @@ export class ThinkSplitter {
   /** Takes the provider's word on whether what follows is reasoning. An opening marker outranks it. */
   expectReasoning(isExpected: boolean): void {
     this.#expectsReasoning = isExpected;
+    if (isExpected) this.#lastOpened = undefined;
     if (isExpected || this.#block !== UNOPENED_BLOCK) return;
     this.flush();
     this.#block = undefined;
@@ -48,11 +50,12 @@ export class ThinkSplitter {
     if (text.length - trimmed.length <= MAX_LEADING_SPACE && MAY_BE_MARKER.test(text)) {
       let mayGrow = false;
       for (const block of MARKERS) {
+        if (typeof block !== 'string' && block.isOrdinary && (this.#lastOpened ?? block) !== block) continue;
         const marker = typeof block === 'string' ? block : block.opener;
         const start = marker.startsWith(' ') ? text : trimmed;
         mayGrow ||= marker.startsWith(start);
         if (!start.startsWith(marker)) continue;
-        if (typeof block !== 'string') this.#block = block;
+        if (typeof block !== 'string') this.#lastOpened = this.#block = block;
         this.#expectsReasoning = false;
         return start.slice(marker.length);
       }
@@ -63,7 +66,7 @@ export class ThinkSplitter {
     }
     if (this.#expectsReasoning) {
       this.#expectsReasoning = false;
-      this.#block = UNOPENED_BLOCK;
+      this.#lastOpened = this.#block = UNOPENED_BLOCK;
       return text;
     }
     this.isDone = true;

@@ -34,6 +34,14 @@ describe('markers', () => {
     '<|channel|>commentary to=f<|message|>{}',
   ])('are not found in %j', (text) => expect(decode(says(...text) + STOP)).toMatchObject({ text, reasoning: '' }));
 
+  test.each([
+    ['<think>R</think>', true],
+    ['R</think>', 'open'],
+  ])('leave a tag that the prompt asked for in the answer after %j', (thought, thinkTags) => {
+    const text = '\n<reasoning>why</reasoning><answer>4</answer>';
+    expect(decode(says(...(thought + text)) + STOP, { thinkTags })).toMatchObject({ reasoning: 'R', text });
+  });
+
   test("end an open block with any model's closing marker, and drop a stray one", () => {
     expect(decode(says('R<|END_THINKING|>A') + STOP, { thinkTags: 'open' })).toMatchObject({
       reasoning: 'R',
