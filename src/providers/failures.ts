@@ -17,7 +17,7 @@ export type Cause =
   | 'broken';
 
 export const TOO_LONG: RegExp =
-  /context.(?:length|window|size|limit)|(?:prompt|input) is too long|input (?:length|token count)|token limit/i;
+  /context.(?:length|window|size|limit)|(?:prompt|input) is too long|input (?:length|token count)|token limit|request too large for/i;
 
 /** Providers report it as a 400, a 402, a 403 or a 429, so the words count as well as the status. */
 const EMPTY_BALANCE =
@@ -27,6 +27,8 @@ const BAD_KEY =
   /^(?:your credit balance|insufficient (?:balance|credit)|api key (?:not valid|expired)|please pass a valid api key)/i;
 /** DashScope calls its limit of tokens a minute `insufficient_quota`, which is OpenAI's name for an empty balance. */
 const DASHSCOPE_THROTTLE = /#token-limit|(?<!free )allocated quota exceeded/i;
+/** OpenAI's 429 for a request that alone is over the limit of tokens a minute, so that no wait helps. */
+const NEVER_FITS = /^request too large for/i;
 /** For errors that come in band, or under a status that misleads: llama.cpp refuses a prompt with a 500. */
 const BAD_REQUEST =
   /^4(?:00|13|22) |invalid.?(?:request|param|argument|prompt)|bad.?request|content.?(?:filter|policy)|data.?inspection|flagged/i;
@@ -43,7 +45,7 @@ export function causeOf({ code, status, providerCode = '', message, retryable }:
   const mayQuotePrompt = status === 400 || status === 422;
   if (mayQuotePrompt ? EMPTY_BALANCE.test(providerCode) || BAD_KEY.test(message) : EMPTY_BALANCE.test(words))
     return 'key';
-  if (code === 'rate_limited') return 'rate';
+  if (code === 'rate_limited') return NEVER_FITS.test(message) ? 'request' : 'rate';
   if (code !== 'provider') return retryable ? 'busy' : 'broken';
   if (status === undefined) return causeInBand(words, retryable);
   if (status === 403) return BAD_REQUEST.test(words) ? 'request' : 'key';

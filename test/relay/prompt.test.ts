@@ -253,6 +253,15 @@ test("a session goes on once it has outgrown its model, while the OpenAI door's 
   expect((await send('POST', '/v1/chat/completions', { messages: whole })).status).toBe(400);
 });
 
+test('a prompt that is over the limit of tokens a minute is shortened, and never sent again as it is', async () => {
+  const tooLarge = refusal('Request too large for m on tokens per min (TPM)', 429, 'rate_limit_exceeded');
+  const replies = ({ body }) => (body.messages.length > 1 ? tooLarge : {});
+  const { ask } = await startModels({ m: { replies } });
+  const messages = [user('1'), said('x'), user('2')];
+  expect(await ask({ messages })).toMatchObject({ asked: ['m'], error: { status: 429, retryable: false } });
+  expect(await ask({ messages, historyLength: 2 })).toMatchObject({ asked: ['m', 'm'], text: 'm' });
+});
+
 test('a useChat chat goes on after an attachment that its model refuses', async () => {
   const replies = ({ body }) => (JSON.stringify(body).includes('image_url') ? refusal('Bad request') : {});
   const { send } = await startRelay({ replies });
