@@ -38,6 +38,7 @@ const WORDS: Record<Exclude<FinishReason, 'other'>, string[]> = {
   length: [
     'length',
     'max_tokens',
+    'max_tokens_exceeded',
     'max_length',
     'max_output_tokens',
     'max_completion_tokens',

@@ -14,8 +14,10 @@ const LEFT_OUT = { type: 'text', text: '[An attachment that this model cannot re
 const ABOUT_THOUGHTS = /reasoning|thinking|signature|encrypted|extra_content/i;
 const ABOUT_SETTINGS =
   /temperature|top_[pk]|max_\w*tokens|penalty|logit_bias|response_format|schema|tool_choice|effort/;
+/** A field that the upstream does not know, unless its path leads into the prompt. */
+const UNKNOWN_FIELD = /(?:unrecognized request argument|unknown parameter)(?!.*\b(?:messages|input)\W)/;
 /** Many refusals name no field, so whatever is not plainly about something else may be about the history. */
-const UNEXPLAINED = new RegExp(`^(?!.*(?:${ABOUT_SETTINGS.source}|${TOO_LONG.source}))`, 'is');
+const UNEXPLAINED = new RegExp(`^(?!.*(?:${ABOUT_SETTINGS.source}|${UNKNOWN_FIELD.source}|${TOO_LONG.source}))`, 'is');
 
 const changing =
   (change: (messages: Message[]) => Message[] | undefined): Remedy['apply'] =>

@@ -29,7 +29,8 @@ export class NodeTransport implements Transport {
     this.sender = caller ? { request, caller } : { request };
     this.#request = request;
     this.method = request.method ?? 'GET';
-    this.url = request.url ?? '/';
+    // A client that takes the relay for a proxy sends a whole URL, which RFC 9112 says to accept.
+    this.url = (request.url ?? '/').replace(/^https?:\/\/[^/?]*/i, '');
     this.originalUrl = request.originalUrl ?? this.url;
     this.headers = request.headers;
     this.#response = response;

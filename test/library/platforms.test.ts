@@ -81,6 +81,7 @@ describe('dashscope', () => {
   test('refuses snapshots unless the caller has said what they are', () => {
     const snapshots = body('It', 'It is', 'It is 12');
     expect(decode(snapshots).error.message).toMatch(/incremental_output/);
+    expect(decode(body('Hi', 'Hi there')).error.message).toMatch(/incremental_output/);
     expect(decode(snapshots, { cumulative: true }).text).toBe('It is 12');
     expect(decode(snapshots, { cumulative: false }).text).toBe('ItIt isIt is 12');
   });

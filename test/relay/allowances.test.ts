@@ -194,7 +194,12 @@ describe('bytes coming in', () => {
     expect(await client.last(1)).toMatchObject({ code: 401 });
     client.send(2, 'chat', { input: large(1) }, token);
     await client.last(2);
-    expect([client.textOf(2), await held('incoming')]).toEqual(['fine', 0]);
+    const nested = { id: 9, token: 'wrong' };
+    client.socket.send(
+      JSON.stringify({ data: { nested, input: large(1), again: nested }, command: 'chat', id: 3, token }),
+    );
+    await client.last(3);
+    expect([client.textOf(2), client.textOf(3), await held('incoming')]).toEqual(['fine', 'fine', 0]);
   });
 
   test('sockets that never finish a message are closed past the share of strangers', async () => {

@@ -76,6 +76,14 @@ describe('without auth', () => {
   });
 });
 
+test('takes a whole URL for the target of a request', async () => {
+  const { url } = await startRelay();
+  const status = await new Promise((resolve) =>
+    request(url, { path: `${url}/v1/models` }, (response) => resolve(response.resume().statusCode)).end(),
+  );
+  expect(status).toBe(200);
+});
+
 test('CORS allows exact origins, on streams and errors too', async () => {
   const origin = 'https://app.example';
   const { send, post } = await startRelay({}, { corsOrigins: [origin] });

@@ -3,6 +3,7 @@ import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseExactJson } from '../../src/core/exact-json.ts';
 import { withNewCallIds } from '../../src/providers/call-ids.ts';
+import { Remedies } from '../../src/providers/remedies.ts';
 import { repairPrompt } from '../../src/providers/repair.ts';
 import { refusal, startModels } from '../support/models.ts';
 import { cleanUpAfterEach, listen, startRelay, times } from '../support/relay.ts';
@@ -260,6 +261,16 @@ test('a prompt that is over the limit of tokens a minute is shortened, and never
   const messages = [user('1'), said('x'), user('2')];
   expect(await ask({ messages })).toMatchObject({ asked: ['m'], error: { status: 429, retryable: false } });
   expect(await ask({ messages, historyLength: 2 })).toMatchObject({ asked: ['m', 'm'], text: 'm' });
+});
+
+test.each([
+  ['Unrecognized request argument supplied: foo', false],
+  ["Unknown parameter: 'foo'.", false],
+  ["Unknown parameter: 'messages[0].content[0].image_url'.", true],
+])('after "%s", the history is changed: %s', (complaint, isChanged) => {
+  const image = { role: 'user', content: [{ type: 'image_url', image_url: { url: 'data:image/png;base64,AA' } }] };
+  const messages = [image, { role: 'assistant', content: 'a' }, { role: 'user', content: 'q' }];
+  expect(new Remedies([], { messages, historyLength: 2 }).next({ messages }, complaint) !== undefined).toBe(isChanged);
 });
 
 test('a useChat chat goes on after an attachment that its model refuses', async () => {

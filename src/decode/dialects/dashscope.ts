@@ -1,4 +1,5 @@
 import { asArray, asNumber, asObject, asString, isObject, type JsonObject } from '../../core/json.ts';
+import type { Failure } from '../../core/stream-error.ts';
 import type { Dialect, DialectReader } from '../dialect.ts';
 import type { Emitter } from '../emitter.ts';
 import { BARE } from '../framing.ts';
@@ -30,6 +31,11 @@ export const dashscope: Dialect<'dashscope'> = {
 
 /** Real pieces repeat each other by chance, as in "ha" and "haha", but neither once more nor for this many characters. */
 const CONVINCING_REPEAT = 8;
+
+const LOOKS_CUMULATIVE: Failure = {
+  code: 'malformed',
+  message: 'Each piece holds all the text so far: ask for incremental_output, or set cumulative to true',
+};
 
 class DashScopeReader implements DialectReader {
   readonly #out: Emitter;
@@ -67,6 +73,8 @@ class DashScopeReader implements DialectReader {
     const reason = asString(first?.finish_reason ?? output.finish_reason);
     // An unfinished answer has the string "null" for its reason.
     if (reason === '' || reason === 'null') return;
+    // An answer too short to convince earlier, whose every piece held the one before.
+    if (this.#hasGrown && this.#snapshot !== undefined) out.fail(LOOKS_CUMULATIVE);
     this.#isFinished = true;
     out.sessionId = asString(output.session_id) || null;
     out.stopFor(reason);
@@ -90,8 +98,6 @@ class DashScopeReader implements DialectReader {
     if (this.#snapshot === undefined || last === '') return;
     const isConvincing = this.#hasGrown || last.length >= CONVINCING_REPEAT;
     this.#hasGrown ||= text.length > last.length;
-    if (!isConvincing) return;
-    const message = 'Each piece holds all the text so far: ask for incremental_output, or set cumulative to true';
-    this.#out.fail({ code: 'malformed', message });
+    if (isConvincing) this.#out.fail(LOOKS_CUMULATIVE);
   }
 }

@@ -22,13 +22,9 @@ import { chunkPacer } from '../pacing.ts';
 import { overBudget, parseJsonBody } from '../request-body.ts';
 import { traceOf } from '../trace.ts';
 import { drop, PAUSE_BYTES, SocketChannel } from './channel.ts';
+import { peek } from './peek.ts';
 
 const MAX_REQUESTS = 256;
-/** How much of each end of a large message is searched for its id and its token. */
-const PEEK_BYTES = 16 * 1024;
-// Inside a JSON string these quotes would be escaped, so only a field can match.
-const ID = /"id"\s*:\s*("(?:[^"\\]|\\.){0,256}"|[\d.-]{1,32})/;
-const TOKEN = /"token"\s*:\s*("(?:[^"\\]|\\.)*")/;
 
 /** One socket's requests. Runs go on when it closes. */
 export class Connection {
@@ -104,10 +100,9 @@ export class Connection {
     if (this.#socket.readyState !== this.#socket.OPEN) return undefined;
     const { incoming, heavyWork } = this.#context.allowances;
     if (bytes.length > FREE_BYTES) {
-      const ends = `${bytes.toString('utf8', 0, PEEK_BYTES)}\n${bytes.toString('utf8', bytes.length - PEEK_BYTES)}`;
-      const peek = (field: RegExp): unknown => parseJson(field.exec(ends)?.[1] ?? '');
-      message.id = frameId.safeParse(peek(ID)).data ?? null;
-      const user = await this.#userOf(peek(TOKEN) as string | undefined);
+      const { id, token } = peek(bytes);
+      message.id = frameId.safeParse(id).data ?? null;
+      const user = await this.#userOf(token);
       message.claim.release();
       message.claim = incoming.claim(user.id);
       if (!message.claim.resize(bytes.length)) throw overBudget();
