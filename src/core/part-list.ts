@@ -6,6 +6,7 @@ import { TextBuffer } from './text-buffer.ts';
 /** A part that pieces are still added to: a text, or the arguments of a call. */
 class Draft extends TextBuffer {
   readonly type: TextKind | 'partial-call';
+  index = 0;
   id = '';
   /** That of the tool, or of the part. */
   name = '';
@@ -30,6 +31,8 @@ export class PartList {
   readonly #slots: Slot[] = [];
   /** The text that the next piece of its kind continues. */
   #open: Draft | undefined = undefined;
+  /** The call that got the last piece of arguments. */
+  #lastCall: Draft | undefined = undefined;
   #textPlaces: number[] = [];
   #stepStart = 0;
   // Most answers are only text, so the maps are made on first use.
@@ -103,26 +106,32 @@ export class PartList {
     return draft;
   }
 
-  #addArguments({ index, id, name, arguments: piece }: ToolDeltaEvent): void {
+  #addArguments(piece: ToolDeltaEvent): void {
+    const last = this.#lastCall;
+    const draft = last?.id === piece.id && last.index === piece.index ? last : this.#openCall(piece);
+    draft.name = piece.name;
+    draft.add(piece.arguments);
+  }
+
+  #openCall({ index, id }: ToolDeltaEvent): Draft {
+    const known = this.#draftAt(this.#stepPlaces?.get(index));
+    if (known?.id === id) return known;
     // The index comes first, because a provider may name a call's id only after its first pieces.
-    let draft = this.#draftAt(this.#stepPlaces?.get(index));
-    if (draft?.id !== id) {
-      let place = this.#stepPlaces?.get(draft === undefined ? `call ${id}` : index);
-      draft = this.#draftAt(place);
-      if (draft === undefined || place === undefined) {
-        draft = new Draft('partial-call');
-        place = this.#push(draft);
-      }
-      this.#stepPlaces?.delete(`call ${draft.id}`);
-      draft.id = id;
-      this.#remember(index, place);
-      if (id !== '') this.#remember(`call ${id}`, place);
-    }
-    draft.name = name;
-    draft.add(piece);
+    const place =
+      [index, `call ${id}`].map((key) => this.#stepPlaces?.get(key)).find((at) => this.#draftAt(at)) ??
+      this.#push(new Draft('partial-call'));
+    const draft = this.#slots[place] as Draft;
+    this.#stepPlaces?.delete(`call ${draft.id}`);
+    this.#remember(index, place);
+    if (id !== '') this.#remember(`call ${id}`, place);
+    draft.id = id;
+    draft.index = index;
+    this.#lastCall = draft;
+    return draft;
   }
 
   #completeCall(call: ToolCallEvent): void {
+    this.#lastCall = undefined;
     const key = `call ${call.id}`;
     const place = this.#put(this.#stepPlaces?.get(key) ?? this.#placeUnderOtherId(call), call);
     if (call.id !== '') this.#remember(key, place);
@@ -174,6 +183,7 @@ export class PartList {
 
   #forgetStep(): void {
     this.#open = undefined;
+    this.#lastCall = undefined;
     this.#stepPlaces = undefined;
     this.#overwritten = undefined;
   }
