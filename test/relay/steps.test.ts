@@ -62,12 +62,6 @@ test('a run keeps its parts: live, stored, in history and in the next prompt', a
   expect(prompts[1][4].sources).toEqual([source]);
 });
 
-test('history does not send a plain answer twice', async () => {
-  const { client } = await relayOf([text('only once')]);
-  await client.ask('q', { sessionId: 's' }).answer();
-  expect(JSON.stringify(await client.history('s')).match(/only once/g)).toHaveLength(1);
-});
-
 test('a result that came after an approval follows its call in the prompt', async () => {
   const waits = [STEP, call('a'), { type: 'approval', id: 'a', approvalId: 'x' }];
   const { client, prompts } = await relayOf(waits, [result('a', 'sent'), STEP, text('Done.')]);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { StreamError } from '../../src/index.ts';
+import { AGENT, SOURCE } from '../support/agent.ts';
 import { callerOf, SECRET, startRelay, tokenFor } from '../support/relay.ts';
 import {
   answersOn,
@@ -37,6 +38,28 @@ test('a refresh carries on mid-answer, under a base path, and keeps the draft', 
   await statusOn(page).toBe('Completed');
   expect(await page.getByRole('textbox').inputValue()).toBe('And then');
   expect(model.runs).toHaveLength(1);
+});
+
+test("shows an agent's steps, results and sources, live and from history", async () => {
+  const trap = { ...SOURCE, id: 't', url: 'javascript:alert(1)', title: 'Trap' };
+  const main = async (_, emit) => {
+    for (const event of [...AGENT, trap]) emit(event);
+  };
+  const page = await openPage((await startRelay({}, { models: { main } })).url);
+  await ask(page, 'Is it cold?');
+  for (const isLive of [true, false]) {
+    await statusOn(page).toBe('Completed');
+    expect(await textsOf(page.locator('.question'))).toEqual(['Is it cold?']);
+    await eventually(() => textsOf(page.locator('.answer p'))).toEqual(['Let me look.', 'It is cold.']);
+    expect(await textsOf(page.locator('.turn summary'))).toEqual([
+      'Tool call: look',
+      'Tool call: look · failed',
+      'Sources: 2',
+    ]);
+    expect(await textsOf(page.locator('.turn pre'))).toContain('no signal');
+    expect(await textsOf(page.locator('.turn li a'))).toEqual(['Example']);
+    if (isLive) await page.reload();
+  }
 });
 
 test('going offline shows, and coming back loses and repeats nothing', async () => {

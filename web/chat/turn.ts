@@ -46,14 +46,12 @@ export class Turn extends Store {
     turn.status = reply?.status ?? 'completed';
     // A running answer starts empty: the history has no cursor, so its run is read again from the first event.
     if (reply === undefined || turn.status === 'running') return turn;
-    const { parts, tool_calls: calls, sources = [] } = reply;
-    turn.text = [parts ? joinSteps(parts) || joinSteps(parts, 'refusal') : textOf(reply)].filter(Boolean);
-    turn.reasoning = [parts ? joinSteps(parts, 'reasoning') : (reply.reasoning ?? '')].filter(Boolean);
-    if (parts) for (const part of parts) turn.activity.add(part);
-    else {
-      for (const { id, function: call } of calls ?? []) if (call) turn.activity.add({ type: 'tool-call', id, ...call });
-      for (const source of sources) turn.activity.add({ type: 'source', ...source });
-    }
+    const { parts = [] } = reply;
+    // An agent's reply is only its last step. Any other leaves out what precedes the reply marker, as it should.
+    const isAgent = parts.some(({ type }) => type === 'step' || type === 'tool-result');
+    turn.text = [(isAgent && joinSteps(parts)) || textOf(reply)].filter(Boolean);
+    turn.reasoning = [joinSteps(parts, 'reasoning')].filter(Boolean);
+    for (const part of parts) turn.activity.add(part);
     turn.finishReason = reply.finish_reason ?? null;
     turn.failure = turn.status === 'failed' ? (reply.error ?? undefined) : undefined;
     return turn;
