@@ -39,7 +39,8 @@ export class UsageLedger {
     let query = this.#backend.db.selectFrom('tw_usage').selectAll();
     if (userId !== undefined) query = query.where('user_id', '=', userId);
     if (model !== undefined) query = query.where('model', '=', model);
-    if (from !== undefined) query = query.where('day', '>=', from);
+    // Given both this and a later cursor, SQLite would walk the index from here for every page.
+    if (from !== undefined && !(after && after.day >= from)) query = query.where('day', '>=', from);
     if (to !== undefined) query = query.where('day', '<=', to);
     if (after) {
       query = query.where(sql<boolean>`(day, user_id, model) > (${after.day}, ${after.user_id}, ${after.model})`);

@@ -121,6 +121,9 @@ export function testUsage(newLocation, execute) {
     expect(pages.map((page) => page.usage.length)).toEqual([3, 3, 3, 3]);
     expect(pages.flatMap((page) => page.usage)).toEqual((await client.usage()).usage);
 
+    const lastDay = await client.usage({ from: '2026-03-02', cursor: pages[0].next_cursor });
+    expect(lastDay.usage.map(({ day }) => day)).toEqual(Array(4).fill('2026-03-02'));
+
     const forged = Buffer.from('{"day":"2026-03-01","user_id":"\\u0000","model":"a"}').toString('base64url');
     const queries = [
       'from=2026-02-30',
