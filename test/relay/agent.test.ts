@@ -219,6 +219,45 @@ describe('history', () => {
   });
 });
 
+describe("an agent's uiMessages", () => {
+  const system = (text) => ({ id: 'system', role: 'system', parts: [{ type: 'text', text }] });
+  const textsOf = (messages) =>
+    messages.map(({ role, parts }) => `${role}: ${parts.map(({ text }) => text ?? '').join('')}`);
+  const redact = ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll('secret', '***')) });
+
+  test("are the client's own list, also where a message has no text", async () => {
+    const { chat, inputs } = await startAgent(() => []);
+    const drawn = { id: 'a', role: 'assistant', parts: [{ type: 'file', mediaType: 'image/png', url: 'data:,' }] };
+    const messages = [
+      system('Be brief'),
+      question('one', 'again'),
+      drawn,
+      { ...question('two', 'again'), metadata: 1 },
+    ];
+    await chat({ messages });
+    expect(inputs[0].uiMessages).toEqual(messages);
+  });
+
+  test.each(['messages', 'message'])('have only the fixed system prompt, with %s', async (field) => {
+    const { chat, inputs, history } = await startAgent(() => say('a'), { beforeRun: () => ({ system: 'Ours' }) });
+    for (const message of [system('Theirs'), question('q')])
+      await chat(field === 'message' ? { message } : { messages: [system('Theirs'), message] });
+    expect(textsOf(inputs[1].uiMessages.filter(({ role }) => role === 'system'))).toEqual(['system: Ours']);
+    expect(JSON.stringify(await history())).not.toMatch(/Ours|Theirs/);
+  });
+
+  test.each(['messages', 'message'])('and history are as beforeRun left them, with %s', async (field) => {
+    const { chat, inputs, history } = await startAgent(() => say('a'), { beforeRun: redact });
+    const steering = { type: 'steering-message', id: 's', parts: [{ type: 'text', text: 'secret' }] };
+    const earlier = [question('one', 'secret'), { id: 'a', role: 'assistant', parts: [steering] }];
+    const message = question('two', 'my secret');
+    await chat(field === 'message' ? { message } : { messages: [...earlier, message] });
+    expect(JSON.stringify(inputs[0].uiMessages)).not.toContain('secret');
+    expect(textsOf(inputs[0].uiMessages).at(-1)).toBe('user: my ***');
+    expect((await history())[0]).toEqual(question('two', 'my ***'));
+  });
+});
+
 describe('an approval', () => {
   const script = (run) => (run === 0 ? ASKS : [outputOf('c', 'paid'), STEP, ...say('Done')]);
   async function waiting(options?) {
@@ -235,7 +274,7 @@ describe('an approval', () => {
     expect((await history())[1]).toEqual(asked);
     const decided = decide(asked, true);
     await chat({ [field]: field === 'message' ? decided : [question('q'), decided] });
-    expect(inputs[0].uiMessages).toEqual([question('q'), decided]);
+    expect(inputs[0].uiMessages).toStrictEqual([question('q'), decided]);
     expect((await history())[1].parts[1]).toMatchObject({ output: 'paid', approval: { id: 'a', approved: true } });
     await chat({ message: question('next') });
     expect(inputs[1].messages).toContainEqual({ role: 'tool', tool_call_id: 'c', content: 'paid' });
@@ -261,6 +300,31 @@ describe('an approval', () => {
       200, 200, 409,
     ]);
     expect(inputs).toHaveLength(2);
+  });
+
+  test('counts once when a second request overtakes the first', async () => {
+    const held = Promise.withResolvers();
+    const arrived = Promise.withResolvers();
+    const beforeRun = async ({ body }) => {
+      if (!body.isSlow) return;
+      arrived.resolve();
+      await held.promise;
+    };
+    const { chat, asked, inputs } = await waiting({ beforeRun });
+    const slow = chat({ message: decide(asked, true), isSlow: true });
+    await arrived.promise;
+    await chat({ message: decide(asked, true) });
+    held.resolve();
+    expect((await slow).at(-1).errorText).toContain('answered already');
+    expect(inputs).toHaveLength(2);
+  });
+
+  test('is kept with the result of a tool that then ran in the client', async () => {
+    const { chat, history } = await startAgent((run) => (run === 0 ? ASKS : say('Done')));
+    await chat({ message: question('q') });
+    const message = decide((await history())[1], true, { state: 'output-available', output: '1' });
+    await chat({ message });
+    expect((await history())[1].parts[1]).toEqual(message.parts[1]);
   });
 
   test('is not passed on from an earlier message', async () => {

@@ -4,30 +4,17 @@ import { describe, expect, test, vi } from 'vitest';
 import { until } from '../support/processes.js';
 import { cleanUpAfterEach } from '../support/relay.ts';
 import { startDoors } from './doors.ts';
+import { plainChat } from './use-chat.ts';
 
 cleanUpAfterEach();
 
 describe.each([
   [6, ai6],
   [7, ai7],
-])('ai %d', (_, { AbstractChat, DefaultChatTransport, lastAssistantMessageIsCompleteWithToolCalls }) => {
-  /** The class that `useChat` wraps, on plain state instead of React's. */
-  function chatOf({ url, headers }, { messages = [], transport, ...options } = {}) {
-    const state = {
-      status: 'ready',
-      messages: structuredClone(messages),
-      pushMessage: (message) => (state.messages = [...state.messages, structuredClone(message)]),
-      popMessage: () => (state.messages = state.messages.slice(0, -1)),
-      replaceMessage: (index, message) => (state.messages = state.messages.with(index, structuredClone(message))),
-      snapshot: (value) => structuredClone(value),
-    };
-    return new AbstractChat({
-      id: 'c1',
-      state,
-      transport: new DefaultChatTransport({ api: `${url}/api/chat`, headers, ...transport }),
-      ...options,
-    });
-  }
+])('ai %d', (_, ai) => {
+  const { lastAssistantMessageIsCompleteWithToolCalls } = ai;
+  const chatOf = ({ url, headers }, { transport, ...options } = {}) =>
+    plainChat(ai, { ...options, transport: { api: `${url}/api/chat`, headers, ...transport } });
 
   const textOf = ({ parts }) => parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
   const summary = ({ status, messages }) => [status, ...messages.map(textOf)];

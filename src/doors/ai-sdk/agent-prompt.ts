@@ -11,15 +11,19 @@ interface Original {
   message: UiMessage;
   /** What it says in OpenAI's form. */
   keys: string[];
+  /** The messages after it that say nothing in that form, such as one with only an image. They share its fate. */
+  followers: UiMessage[];
 }
 
 /** The prompt as UI messages: the client's own wherever the prompt still says what they say. */
 export function matchOriginals(prompt: Message[], list: UiMessage[]): UiMessage[] {
   // The last in each list is the first in the chat.
   const byFirstKey = new Map<string | undefined, Original[]>();
+  const followers: UiMessage[] = [];
   for (const message of list.toReversed()) {
     const keys = toMessages(message).map(keyOf);
-    byFirstKey.getOrInsert(keys[0], []).push({ message, keys });
+    if (keys.length === 0) followers.push(message);
+    else byFirstKey.getOrInsert(keys[0], []).push({ message, keys, followers: followers.splice(0).reverse() });
   }
   const keys = prompt.map(keyOf);
   const groups: UiMessage[][] = [];
@@ -33,7 +37,9 @@ export function matchOriginals(prompt: Message[], list: UiMessage[]): UiMessage[
     // A step's results may be in another order: those from the client come last.
     if (original && keys.slice(at, end).sort().join() === original.keys.sort().join()) {
       convertUpTo(at);
-      groups.push([{ id: `message-${at}`, ...original.message }]);
+      groups.push(
+        [original.message, ...original.followers].map((one, index) => ({ id: `message-${at}-${index}`, ...one })),
+      );
       [at, unmatchedFrom] = [end, end];
     } else {
       at++;

@@ -48,8 +48,10 @@ export async function continuationOf(
   if (step.length === 0 && decisions.length === 0)
     throw badRequest('messages', "must end in the user's message or in a tool's result");
   // The results of tools that ran on the server are stored already.
-  const isFromClient = ({ toolCallId: id }: UiPart): boolean =>
-    stored === undefined || stored.ranInClient.has(id) || stored.callOf(id)?.state === 'input-available';
+  const isFromClient = ({ toolCallId: id }: UiPart): boolean => {
+    const storedCall = stored?.callOf(id);
+    return storedCall === undefined || !hasResult(storedCall) || stored?.ranInClient.has(id) === true;
+  };
   const answered = [...step.filter(hasResult).filter(isFromClient), ...decisions];
   const [answers, results] = [answered.map(answerOf), answered.flatMap(resultOf)];
   const note = { answers, requestKey, continued: stored ? undefined : sent };

@@ -85,7 +85,7 @@ export class ExchangeView {
 
   answer(answers: CallAnswer[], input: RunRecord['input']): void {
     for (const chunk of answerChunks(answers, input)) this.#reply.add(chunk);
-    for (const { id, decision } of answers) if (!decision) this.ranInClient.add(id);
+    for (const { id, form } of answers) if (form !== undefined && form !== 'reason') this.ranInClient.add(id);
   }
 
   #addAnswers(run: RunRecord): void {
@@ -95,7 +95,7 @@ export class ExchangeView {
       for (const { toolCallId } of continued.parts) this.ranInClient.add(toolCallId);
     }
     const results = run.input.filter(({ role }) => role === 'tool');
-    this.answer(answers ?? results.map(({ tool_call_id }) => ({ id: asString(tool_call_id) })), results);
+    this.answer(answers ?? results.map(({ tool_call_id }) => ({ id: asString(tool_call_id), form: 'json' })), results);
   }
 
   #chunksOf({ id, answer }: RunRecord): UiChunk[] {

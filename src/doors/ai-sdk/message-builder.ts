@@ -133,7 +133,10 @@ export class MessageBuilder {
         const { approvalDescriptor: descriptor, inputSchemaInput, isAutomatic, signature } = chunk;
         const details = { descriptor, requestReason: reason, isAutomatic: isAutomatic || undefined, signature };
         part.state = 'approval-requested';
-        part.approval = assignPresent({ id: approvalId, inputSchemaInput }, details);
+        part.approval = assignPresent(
+          { id: approvalId, ...('inputSchemaInput' in chunk && { inputSchemaInput }) },
+          details,
+        );
         this.#approvals.set(approvalId, part);
         break;
       }
@@ -163,7 +166,11 @@ export class MessageBuilder {
 }
 
 function changeCall(part: UiPart, { toolMetadata, providerExecuted, providerMetadata }: UiChunk, change: object): void {
-  Object.assign(part, NO_OUTCOME, change);
+  // Deleted, because the SDK tells a field that is absent from one that is undefined.
+  for (const [name, value] of Object.entries({ ...NO_OUTCOME, ...change })) {
+    if (value === undefined) delete part[name];
+    else part[name] = value;
+  }
   const field = asString(part.state).startsWith('output-') ? 'resultProviderMetadata' : 'callProviderMetadata';
   assignPresent(part, { toolMetadata, providerExecuted, [field]: providerMetadata });
 }

@@ -58,19 +58,21 @@ export function fillOutline(outline: UiMessage, input: Message): UiMessage {
 export function answerOf({ toolCallId, state, output, approval }: UiPart): CallAnswer {
   const id = asString(toolCallId);
   const { id: approvalId, approved, reason } = asObject(approval);
-  if (state === 'output-error') return { id, form: 'error' };
-  if (state === 'output-available') return { id, form: asString(output) === '' ? 'json' : 'text' };
-  if (approved === true) return { id, decision: { approvalId, approved, reason: asString(reason) || undefined } };
+  const granted = approved === true ? { approvalId, approved, reason: asString(reason) || undefined } : undefined;
+  if (state === 'output-error') return { id, form: 'error', decision: granted };
+  if (state === 'output-available') return { id, form: asString(output) === '' ? 'json' : 'text', decision: granted };
+  if (granted) return { id, decision: granted };
   return { id, ...(asString(reason) && { form: 'reason' }), decision: { approvalId, approved: false } };
 }
 
-/** The chunks that give a message the client's answers, which `input` has the texts of. */
-export function answerChunks(answers: CallAnswer[], input: Message[]): UiChunk[] {
+/** The chunks that give a message the client's answers, whose texts are in `input`. */
+export function* answerChunks(answers: CallAnswer[], input: Message[]): Generator<UiChunk, void> {
   const texts = new Map(input.map((message) => [message.tool_call_id, textOf(message)]));
-  return answers.map(({ id: toolCallId, form, decision }) => {
+  for (const { id: toolCallId, form, decision } of answers) {
     const text = texts.get(toolCallId) ?? '';
-    if (decision) return { type: 'tool-approval-response', ...decision, ...(form && { reason: text }) };
-    if (form === 'error') return { type: 'tool-output-error', toolCallId, errorText: text };
-    return { type: 'tool-output-available', toolCallId, output: form === 'text' ? text : jsonOrText(text) };
-  });
+    if (decision) yield { type: 'tool-approval-response', ...decision, ...(form === 'reason' && { reason: text }) };
+    if (form === 'error') yield { type: 'tool-output-error', toolCallId, errorText: text };
+    if (form === 'text' || form === 'json')
+      yield { type: 'tool-output-available', toolCallId, output: form === 'text' ? text : jsonOrText(text) };
+  }
 }
