@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { extname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { RequestError } from '../doors/request-error.ts';
 import type { PublicReply, PublicRoute, Transport } from './transport.ts';
 
@@ -34,6 +35,7 @@ const ASSET_HEADERS = { 'Cache-Control': 'public, max-age=31536000, immutable' }
 export const pageRoutes: PublicRoute[] = [
   { path: '/', serve: servePage },
   { path: '', serve: servePage },
+  { path: '/index.html', serve: () => serveFile('index.html', PAGE_HEADERS) },
   {
     path: '/assets/:id',
     serve: (name) => serveFile(/^[\w-]{1,200}\.\w+$/.test(name) ? `assets/${name}` : undefined, ASSET_HEADERS),
@@ -41,18 +43,20 @@ export const pageRoutes: PublicRoute[] = [
   { path: '/licenses.txt', serve: () => serveFile('licenses.txt', {}) },
 ];
 
-async function servePage(_: string, { originalUrl }: Transport): Promise<PublicReply> {
+async function servePage(_: string, { originalUrl, sender }: Transport): Promise<PublicReply> {
   const [path = ''] = originalUrl.split('?');
   const folder = path.slice(path.lastIndexOf('/') + 1);
-  // The page's URLs are relative, so its own must end in a slash.
-  return folder ? { status: 302, headers: { Location: `./${folder}/` } } : serveFile('index.html', PAGE_HEADERS);
+  if (!folder) return serveFile('index.html', PAGE_HEADERS);
+  // The page's URLs are relative, so its own must lie in the folder. Next would take a final slash off again.
+  return { status: 302, headers: { Location: `./${folder}/${sender.caller ? 'index.html' : ''}` } };
 }
 
 async function serveFile(name: string | undefined, headers: Record<string, string>): Promise<PublicReply> {
   const absent = (): RequestError => new RequestError(404, 'not_found', 'The page has no such file, or is not built');
   if (name === undefined) throw absent();
-  // The same folder from `src/server` and from `dist/server`. As a URL, a bundler would try to take it for a module.
-  const body = await readFile(join(import.meta.dirname, '../../dist/web', name)).catch(
+  // The same folder from `src/server` and from `dist/server`. Bundlers keep `import.meta.url` but not its `dirname`, and
+  // would take a `new URL` of the folder for a module.
+  const body = await readFile(join(fileURLToPath(import.meta.url), '../../../dist/web', name)).catch(
     (error: NodeJS.ErrnoException) => {
       throw error.code === 'ENOENT' ? absent() : error;
     },

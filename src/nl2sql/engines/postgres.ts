@@ -101,7 +101,9 @@ export function openPostgres(url: string): LiveDatabase {
 
 /** Judges a text by PostgreSQL's grammar, with no database. */
 export async function parsePostgres(sql: string): Promise<Verdict> {
-  const { parse } = await import('libpg-query');
+  // It reads its WebAssembly from beside its own file, so it is loaded in a way that bundlers do not follow.
+  const load = process.getBuiltinModule('node:module').createRequire(import.meta.url);
+  const { parse }: typeof import('libpg-query') = load('libpg-query');
   let statements: JsonObject[];
   try {
     statements = ((await parse(sql)).stmts ?? []).map(({ stmt }) => asObject(stmt));
