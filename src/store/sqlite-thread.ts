@@ -54,12 +54,10 @@ function inThisThread(): Channel {
 }
 
 function inWorker(path: string): Channel {
+  // With the base in a variable, Next's webpack leaves the worker alone. It would look for it under a URL for browsers.
+  const here = import.meta.url;
   // Flags meant for the main program, such as `--input-type` or `--import`, would fail in a worker or run again.
-  const worker = new Worker(new URL('./sqlite-worker.js', import.meta.url), {
-    workerData: { path },
-    execArgv: [],
-    env: {},
-  });
+  const worker = new Worker(new URL('./sqlite-worker.js', here), { workerData: { path }, execArgv: [], env: {} });
   let answer: ((reply: Reply) => void) | undefined;
   let lastReply: Reply | undefined;
   const reply = (value: Reply): void => {
