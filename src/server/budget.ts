@@ -10,11 +10,14 @@ const STALLED_MS = 5000;
 export class Budget {
   readonly #total: number;
   readonly #share: number;
+  readonly #isAlone: (owner: string) => boolean;
   readonly #byOwner = new Map<string, number>();
   readonly #claims = new Set<Claim>();
   #used = 0;
 
-  constructor(total: number, share: number) {
+  /** An owner that is alone, as the local user is, may have the whole total. */
+  constructor(total: number, share: number, isAlone: (owner: string) => boolean = () => false) {
+    this.#isAlone = isAlone;
     this.#total = total;
     this.#share = share;
   }
@@ -35,7 +38,7 @@ export class Budget {
     while (!isForced && bytes > claim.bytes) {
       const others = this.#heldBy(owner) - claim.bytes;
       // One claim alone always fits, so that the largest request or event that the limits allow can pass.
-      const fitsShare = others === 0 || others + bytes <= this.#share;
+      const fitsShare = others === 0 || others + bytes <= (this.#isAlone(owner) ? this.#total : this.#share);
       const fitsTotal = this.#used === claim.bytes || this.#used - claim.bytes + bytes <= this.#total;
       if (fitsShare && fitsTotal) break;
       const victim = this.#victimFor(claim, bytes, fitsShare ? others + bytes : Infinity);

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { FREE_BYTES } from './budget.ts';
+import { chunkPacer } from './pacing.ts';
 import type { Body, Caller, Transport } from './transport.ts';
 
 /** nginx's status for a request whose client left before the response. Only the application's log sees it. */
@@ -75,7 +76,9 @@ export class FetchTransport implements Transport {
   }
 
   destroy(): void {
-    this.#drop(503, new Error(DROPPED));
+    // The stream fails, because a clean end would pass half an answer off as the whole.
+    this.#output?.error(new Error(DROPPED));
+    this.#respond(503, {}, null);
   }
 
   onClose(listener: () => void): void {
@@ -127,13 +130,11 @@ export class FetchTransport implements Transport {
     this.#close();
   }
 
-  readonly #onAbort = (): void => this.#drop(CLIENT_LEFT, this.#request.signal.reason);
-
-  /** The stream fails, because a clean end would pass half an answer off as the whole. */
-  #drop(statusIfUnsent: number, reason: unknown): void {
-    this.#output?.error(reason);
-    this.#respond(statusIfUnsent, {}, null);
-  }
+  /** The stream ends quietly, or Hono would log an error for every client that leaves. */
+  readonly #onAbort = (): void => {
+    this.#output?.close();
+    this.#respond(CLIENT_LEFT, {}, null);
+  };
 
   #close(): void {
     const listeners = this.#listeners ?? [];
@@ -151,6 +152,9 @@ export class FetchTransport implements Transport {
     if (this.#listeners === undefined) throw new Error(DROPPED);
     const upload = this.#request.body?.getReader();
     this.#upload = upload;
-    for (let read = await upload?.read(); read?.done === false; read = await upload?.read()) yield read.value;
+    for (let read = await upload?.read(); read?.done === false; read = await upload?.read()) {
+      yield read.value;
+      if (read.value.length > FREE_BYTES) await new Promise<void>((resume) => chunkPacer.admit(resume));
+    }
   }
 }

@@ -7,13 +7,13 @@ const MAX_REST_MS = 10_000;
 
 /** Spaces out the work that blocks the event loop, such as parsing a large body, so that streams flow in between. */
 export class HeavyWork {
-  readonly #hasUsers: boolean;
+  readonly #isAlone: (owner: string) => boolean;
   /** For each owner, the end of the rest after the last work that it has queued. */
   readonly #queues = new Map<string, Promise<void>>();
 
-  /** Without auth there is one user, whose work is taken one at a time but need not rest. */
-  constructor(hasUsers: boolean) {
-    this.#hasUsers = hasUsers;
+  /** The work of an owner that is alone, as the local user is, is taken one at a time but need not rest. */
+  constructor(isAlone: (owner: string) => boolean) {
+    this.#isAlone = isAlone;
   }
 
   /** Only the part of `work` before its first `await` is timed. */
@@ -35,7 +35,7 @@ export class HeavyWork {
       result = work();
     } finally {
       const ms = performance.now() - startedAt;
-      if (this.#hasUsers && ms > UNNOTICED_MS) setTimeout(release, restAfter(ms)).unref();
+      if (!this.#isAlone(owner) && ms > UNNOTICED_MS) setTimeout(release, restAfter(ms)).unref();
       else release();
     }
     return await result;

@@ -133,9 +133,10 @@ export class HttpService {
     transport: Transport,
     { body: rules, allowCookie }: Route,
   ): Promise<{ user: User; body?: JsonObject }> {
-    const { allowances, authenticate } = this.#context;
+    const { allowances, authenticate, settings } = this.#context;
     const { sender, headers } = transport;
-    if (!rules?.allowToken || headers.authorization || sender.caller?.user)
+    const isSettled = sender.caller !== undefined && (Boolean(sender.caller.user) || !settings.jwt);
+    if (!rules?.allowToken || headers.authorization || isSettled)
       return { user: await authenticate({ ...sender, allowCookie }) };
     const claim = allowances.incoming.claim(STRANGER, () => transport.destroy());
     const { token, ...body } = await this.#read(transport, rules, claim).finally(() => claim.release());

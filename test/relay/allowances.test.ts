@@ -88,7 +88,7 @@ describe('a budget', () => {
 test("after long work its owner's next waits, and nobody else's does", async () => {
   let now = 0;
   using _clock = vi.spyOn(performance, 'now').mockImplementation(() => now);
-  const work = new HeavyWork(true);
+  const work = new HeavyWork(() => false);
   const done = [];
   await work.run('a', MB, () => (now += 30));
   await Promise.all(

@@ -133,8 +133,8 @@ describe('a slow client', () => {
     expect(await metric(HELD_OUT)).toBe(0);
   });
 
-  test('holds a large reply against the budget until it has taken it', async () => {
-    const { send, clientOf, metric } = await mount(saying(pieces[0]), { limits: { maxOutgoingBytes: 60_000 } });
+  test('holds a large reply against a quarter of the budget until it has taken it', async () => {
+    const { send, clientOf, metric } = await mount(saying(pieces[0]), { limits: { maxOutgoingBytes: 240_000 } });
     const stream = clientOf('ann').ask('q');
     await stream.answer();
     const path = `/v1/runs/${(await stream.started).runId}`;

@@ -30,13 +30,21 @@ test("the docs' code and the examples type-check against the built package", asy
     module: 'preserve',
     rootDir: ROOT,
     outDir: 'out',
-    paths: { openai: peer('openai7/index.d.mts'), ai: peer('ai7'), '@ai-sdk/react': peer('@ai-sdk/react') },
+    paths: {
+      express: peer('@types/express'),
+      fastify: peer('fastify/fastify.d.ts'),
+      hono: peer('hono/dist/types/index.d.ts'),
+      openai: peer('openai7/index.d.mts'),
+      ai: peer('ai7'),
+      '@ai-sdk/react': peer('@ai-sdk/react'),
+    },
   };
   const config = {
     extends: join(ROOT, 'tsconfig.json'),
     compilerOptions,
     include: ['*.ts', join(ROOT, 'examples')],
-    exclude: [],
+    // The Next application is type-checked by its own build.
+    exclude: [join(ROOT, 'examples/next-agent')],
   };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
   const { code, out } = await runToEnd(join(ROOT, 'node_modules/.bin/tsc'), ['--project', folder]);
