@@ -104,7 +104,8 @@ function startOfNew(messages: Message[], added: Message[], returned: unknown): n
 /** The failure of a call that the function made has a status too, but its message may hold a key or an address. */
 function isRefusal(error: unknown): error is JsonObject & { status: number } {
   const fields = Object(error);
-  const isOfAnotherCall = 'response' in fields || fields.headers instanceof Headers || error instanceof StreamError;
+  const hasHeaders = 'headers' in fields && !(error instanceof RequestError);
+  const isOfAnotherCall = 'response' in fields || hasHeaders || error instanceof StreamError;
   return Number.isInteger(fields.status) && fields.status >= 400 && fields.status <= 599 && !isOfAnotherCall;
 }
 

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { StreamError } from '../../src/index.ts';
-import { RequestError } from '../../src/server/index.ts';
-import { until } from '../support/processes.js';
-import { cleanUpAfterEach, errorOf, mockUpstream, SECRET, startRelay, tokenFor } from '../support/relay.ts';
+import { fromUIMessageStream, RequestError } from '../../src/server/index.ts';
+import { serve, until } from '../support/processes.js';
+import { callerOf, cleanUpAfterEach, errorOf, mockUpstream, SECRET, startRelay, tokenFor } from '../support/relay.ts';
 import { openSocket } from '../support/socket.ts';
 
 cleanUpAfterEach();
@@ -24,6 +24,7 @@ const WAYS = {
   runs: (relay, input) => post(relay, '/v1/runs', { input }),
   openai: (relay, text) => complete(relay, { messages: [said('user', text)] }),
   'ai-sdk': (relay, text) => post(relay, '/api/chat', { id: 'c', messages: [shown('user', text)] }),
+  responses: (relay, input) => post(relay, '/v1/responses', { input }),
   'chat-frames': (relay, q) => post(relay, '/chat/stream', { q }),
   nl2sql: (relay, user_question) => post(relay, '/nl2sql/generate', { user_question }),
   async websocket({ url }, input) {
@@ -194,6 +195,28 @@ describe('a fixed system prompt', () => {
       expect([await complete(relay, { [field]: 'x' }), relay.mock.requests]).toEqual([400, []]);
     },
   );
+});
+
+test("an agent's UI messages hold the fixed system prompt and beforeRun's redaction", async () => {
+  const seen = [];
+  const agent = fromUIMessageStream(({ uiMessages }) => {
+    seen.push(...uiMessages.map(({ role, parts }) => `${role}: ${parts[0].text}`));
+    return ReadableStream.from([]);
+  });
+  const beforeRun = ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replaceAll('4111', 'XXXX')) });
+  const relay = await startRelay({}, { models: { agent }, beforeRun, policy: { system: 'Ours.' } });
+  const messages = [shown('system', 'x'), shown('user', 'a 4111'), shown('assistant', 'b'), shown('user', 'c 4111')];
+  await post(relay, '/api/chat', { id: 'c', messages: messages.map((message, id) => ({ ...message, id: `m${id}` })) });
+  expect(seen).toEqual(['system: Ours.', 'user: a XXXX', 'assistant: b', 'user: c XXXX']);
+  expect(await (await relay.send('GET', '/api/chat/c')).text()).not.toContain('4111');
+});
+
+test("a Response's instructions and limit give way to the policy of a config file", async () => {
+  const { url, requests } = await mockUpstream();
+  const relay = await serve({ models: { main: { url, policy: { system: 'Ours.' } } }, policy: { maxTokens: 9 } });
+  const input = [said('developer', 'x'), said('user', 'q')];
+  await post(callerOf(relay.url), '/v1/responses', { instructions: 'x', input, max_output_tokens: 999 });
+  expect(requests[0].body).toMatchObject({ max_tokens: 9, messages: [said('system', 'Ours.'), { role: 'user' }] });
 });
 
 describe('the caps', () => {
