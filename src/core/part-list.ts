@@ -4,7 +4,8 @@ import type { Part, WholePart } from './parts.ts';
 import { TextBuffer } from './text-buffer.ts';
 
 /** A part that pieces are still added to: a text, or the arguments of a call. */
-class Draft extends TextBuffer {
+class Draft {
+  readonly content = new TextBuffer();
   readonly type: TextKind | 'partial-call';
   index = 0;
   id = '';
@@ -12,13 +13,12 @@ class Draft extends TextBuffer {
   name = '';
 
   constructor(type: Draft['type']) {
-    super();
     this.type = type;
   }
 
   toPart(): Part {
     const { type, id, name } = this;
-    const text = this.toString();
+    const text = this.content.toString();
     return type === 'partial-call' ? { type, id, name, arguments: text } : { type, text };
   }
 }
@@ -44,8 +44,8 @@ export class PartList {
 
   write({ type, text, part }: TextEvent): void {
     const open = this.#open;
-    if (open?.type === type && (part === undefined || part === open.name)) open.add(text);
-    else if (text !== '') this.#openText(type, part).add(text);
+    if (open?.type === type && (part === undefined || part === open.name)) open.content.add(text);
+    else if (text !== '') this.#openText(type, part).content.add(text);
   }
 
   add(event: AnswerEvent): void {
@@ -110,7 +110,7 @@ export class PartList {
     const last = this.#lastCall;
     const draft = last?.id === piece.id && last.index === piece.index ? last : this.#openCall(piece);
     draft.name = piece.name;
-    draft.add(piece.arguments);
+    draft.content.add(piece.arguments);
   }
 
   #openCall({ index, id }: ToolDeltaEvent): Draft {
@@ -141,7 +141,8 @@ export class PartList {
   #placeUnderOtherId({ name, arguments: whole }: ToolCallEvent): number | undefined {
     const place = this.#slots.length - 1;
     const draft = this.#draftAt(place);
-    const isSame = draft?.type === 'partial-call' && [name, ''].includes(draft.name) && draft.toString() === whole;
+    const isSame =
+      draft?.type === 'partial-call' && [name, ''].includes(draft.name) && draft.content.toString() === whole;
     return isSame ? place : undefined;
   }
 

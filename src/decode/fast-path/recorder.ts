@@ -77,10 +77,10 @@ class Recorder extends Emitter {
     const { type, node, part } = event;
     const mark = this.#use(event.text);
     if (!mark) return;
-    this.steps.push((out, captures) => {
-      const text = stringAt(captures, mark.group);
-      out.emit(node === undefined && part === undefined ? { type, text } : { ...event, text });
-    });
+    // A spread costs several times a literal, and most pieces have no other field.
+    if (node === undefined && part === undefined)
+      this.steps.push((out, captures) => out.emit({ type, text: stringAt(captures, mark.group) }));
+    else this.steps.push((out, captures) => out.emit({ ...event, text: stringAt(captures, mark.group) }));
   }
 
   #use(value: string | number): Mark | undefined {
