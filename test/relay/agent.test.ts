@@ -310,12 +310,13 @@ describe('an approval', () => {
       arrived.resolve();
       await held.promise;
     };
-    const { chat, asked, inputs } = await waiting({ beforeRun });
+    const { chat, asked, inputs, history } = await waiting({ beforeRun });
     const slow = chat({ message: decide(asked, true), isSlow: true });
     await arrived.promise;
     await chat({ message: decide(asked, true) });
     held.resolve();
     expect((await slow).at(-1).errorText).toContain('answered already');
+    expect((await history())[1].parts[1]).toMatchObject({ state: 'output-available', output: 'paid' });
     expect(inputs).toHaveLength(2);
   });
 

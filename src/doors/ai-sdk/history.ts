@@ -84,7 +84,10 @@ export class ExchangeView {
   }
 
   answer(answers: CallAnswer[], input: RunRecord['input']): void {
-    for (const chunk of answerChunks(answers, input)) this.#reply.add(chunk);
+    // A decision that came too late failed its run, and changes nothing.
+    const isInTime = ({ id, decision }: CallAnswer): boolean =>
+      decision === undefined || /^approval-/.test(asString(this.callOf(id)?.state));
+    for (const chunk of answerChunks(answers.filter(isInTime), input)) this.#reply.add(chunk);
     for (const { id, form } of answers) if (form !== undefined && form !== 'reason') this.ranInClient.add(id);
   }
 
