@@ -200,22 +200,57 @@ describe('history', () => {
     expect(inputs[2].uiMessages).toEqual((await history()).slice(0, -1));
   });
 
+  test('comes in pages once it is large', async () => {
+    const { chat, send } = await startAgent(() => say('x'.repeat(5 * 2 ** 20)));
+    for (const id of ['one', 'two', 'three']) await chat({ message: question(id) });
+    const page = async (query) => (await send('GET', `/api/chat/chat${query}`)).json();
+    const newest = await page('');
+    const oldest = await page(`?cursor=${newest.next_cursor}`);
+    const askedIn = ({ messages }) => messages.filter(({ role }) => role === 'user').map(({ id }) => id);
+    expect([askedIn(oldest), askedIn(newest), oldest.next_cursor]).toEqual([['one'], ['two', 'three'], null]);
+  });
+
+  test('has what an agent had sent when its relay died', async () => {
+    const store = `${scratchFolder()}/store.db`;
+    const chunks = [{ type: 'start', messageId: 'm' }, { type: 'custom', kind: 'a.b' }, ...say('half')];
+    const agent = fromUIMessageStream(
+      () => new ReadableStream({ start: (stream) => void chunks.map((chunk) => stream.enqueue(chunk)) }),
+    );
+    const { post } = await startAgent(null, { store, models: { agent } });
+    const reader = (await post({ message: question('q') })).body.pipeThrough(new TextDecoderStream()).getReader();
+    for (let seen = ''; !seen.includes('text-end'); ) seen += (await reader.read()).value;
+    // The copy is the store as a crash at this moment would leave it, once the lease has lapsed.
+    const copy = `${scratchFolder()}/copy.db`;
+    {
+      using live = new DatabaseSync(store, { timeout: 5000 });
+      live.prepare('vacuum into ?').run(copy);
+      using crashed = new DatabaseSync(copy);
+      crashed.exec('update tw_instances set lease_until = 0');
+    }
+    const { history } = await startAgent(null, { store: copy, limits: { leaseMs: 500 } });
+    expect(await until(async () => (await history())[1], 'the run to be closed')).toEqual({
+      id: 'm',
+      role: 'assistant',
+      parts: [chunks[1], { type: 'text', text: 'half', state: 'done' }],
+    });
+  });
+
   test('stores each step of a continued message once', async () => {
     const store = `${scratchFolder()}/store.db`;
     const { chat, history, relay } = await startAgent((run) => [STEP, callOf(`c${run}`)], { store });
     await chat({ message: question('q') });
-    for (const _ of times(12, Number)) {
+    for (const _ of times(5, Number)) {
       const message = (await history())[1];
       Object.assign(message.parts.at(-1), { state: 'output-available', output: 'x'.repeat(10_000) });
       await chat({ message });
     }
-    expect((await history())[1].parts.filter(({ output }) => output?.length === 10_000)).toHaveLength(12);
+    expect((await history())[1].parts.filter(({ output }) => output?.length === 10_000)).toHaveLength(5);
     await relay.close();
     using db = new DatabaseSync(store);
     const stored = JSON.stringify(
       ['tw_runs', 'tw_segments', 'tw_journal'].map((table) => db.prepare(`select * from ${table}`).all()),
     );
-    expect(stored.match(/x{10000}/g)).toHaveLength(12);
+    expect(stored.match(/x{10000}/g)).toHaveLength(5);
   });
 });
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { CUT_OFF_COMMENT } from '../../src/client/resuming-fetch.ts';
-import { resumingFetch } from '../../src/index.ts';
+import { UiChunks } from '../../src/doors/ai-sdk/renderer.ts';
+import { resumingFetch, StreamError } from '../../src/index.ts';
 import { until } from '../support/processes.js';
 import { cleanUpAfterEach, listen, startRelay } from '../support/relay.ts';
 
@@ -11,6 +11,9 @@ const POST = {
   headers: { 'content-type': 'application/json' },
   body: JSON.stringify({ id: 'chat', message: { role: 'user', parts: [{ type: 'text', text: 'q' }] } }),
 };
+const CUT_OFF = new UiChunks({ runId: 'run', opening: [], after: 0 }).cutOff(
+  new StreamError({ code: 'truncated', message: 'Shutting down' }),
+);
 const HEAD = { 'x-run-id': 'run', 'x-session-id': 'a:b' };
 
 /** A server that gives each request to the next handler. */
@@ -41,7 +44,7 @@ test('a question whose response is lost is asked once, and its answer arrives wh
 
 test.each([
   ['falls silent', stalls('data: 1\n\ndata: ha')],
-  ['is cut off by a relay that shuts down', stalls(`data: 1\n\n: ${CUT_OFF_COMMENT}\ndata: error\n\ndata: [DONE]\n\n`)],
+  ['is cut off by a relay that shuts down', stalls(`data: 1\n\n${CUT_OFF}`)],
 ])('reads on, past a 502, when a connection %s', async (_, first) => {
   const { api, requests } = await scripted(first, refuses(502), sends('data: 2\n\ndata: [DONE]\n\n'));
   const response = await resumingFetch({ idleTimeoutMs: 500 })(api, { ...POST, headers: { authorization: 'mine' } });
