@@ -363,6 +363,33 @@ describe('an approval', () => {
     expect((await history())[1].parts[1]).toEqual(message.parts[1]);
   });
 
+  test.each([
+    ['messages', true],
+    ['message', true],
+    ['messages', false],
+    ['message', false],
+  ])('of a plain producer, decided by %s as %s, shows in its prompt', async (field, approved) => {
+    const prompts = [];
+    const m = async ({ messages }, emit) => {
+      if (prompts.push(messages) > 1) return;
+      emit({ type: 'tool-call', id: 'c', name: 'f', arguments: '{}' });
+      emit({ type: 'approval', id: 'c', approvalId: 'a' });
+    };
+    const { chat, asked } = await waiting({ models: { m } });
+    const decided = decide(asked, approved);
+    await chat({ [field]: field === 'message' ? decided : [question('q'), decided] });
+    const refusal = approved ? [] : [{ tool_call_id: 'c', content: expect.stringContaining('did not allow') }];
+    expect(prompts[1].slice(1)).toMatchObject([{ tool_calls: [{ id: 'c' }] }, ...refusal]);
+  });
+
+  test('keeps the earlier turns in the prompt of a client that sends only its last message', async () => {
+    const { chat, history, inputs } = await startAgent((run) => (run === 1 ? ASKS : say('a')));
+    for (const id of ['one', 'two']) await chat({ message: question(id) });
+    const before = await history();
+    await chat({ message: decide(before[3], true) });
+    expect(inputs[2].uiMessages).toEqual(before.with(3, decide(before[3], true)));
+  });
+
   test('is not passed on from an earlier message', async () => {
     const { chat, asked, inputs } = await waiting();
     await chat({ messages: [question('q'), decide(asked, true), question('next')] });

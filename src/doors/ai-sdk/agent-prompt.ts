@@ -64,7 +64,9 @@ export async function storedMessages(
     );
     if (groups.length > 0 && !view.hasReply) continue;
     groups.push(view.messages);
-    questions -= view.asked.filter(({ role }) => role === 'user').length;
+    // The prompt lacks a turn whose reply has no text and no result, such as one that only waits for an approval.
+    const isInPrompt = !view.hasReply || toMessages(view.reply).some(({ content }) => content);
+    if (isInPrompt) questions -= view.asked.filter(({ role }) => role === 'user').length;
     if (questions <= 0) break;
   }
   const instructions = toUiMessages(messages.filter(isInstruction), (index) => `instruction-${index}`);

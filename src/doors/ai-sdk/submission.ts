@@ -53,7 +53,15 @@ export async function parseSubmission(call: Call, { models, relay: { sessions } 
         throw new StreamError({ code: 'provider', providerCode: 'already_decided', message: ALREADY_DECIDED });
     }
     const chat = { continuedId: continued?.id, loadMessages: () => loadMessages(input) };
-    return withUniqueCalls(model.producer)({ ...input, chat } as ChatInput, emit, signal);
+    let prompt = input.messages;
+    // A prompt made from the store leaves out calls that have no result, as the approved ones are.
+    if (decidesRunId !== undefined && !earlier) prompt = (await chat.loadMessages()).flatMap(toMessages);
+    const historyLength = input.historyLength && input.historyLength + prompt.length - input.messages.length;
+    return withUniqueCalls(model.producer)(
+      { ...input, messages: prompt, historyLength, chat } as ChatInput,
+      emit,
+      signal,
+    );
   };
 
   const start = {
