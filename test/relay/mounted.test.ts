@@ -106,7 +106,8 @@ describe('under a framework that loads the application by itself', () => {
     const timersOfOne = vi.getTimerCount();
     const run = await old.relay.start(ASK);
     const newest = await open(saying('new'));
-    vi.advanceTimersByTime(15_000);
+    const timersOfBoth = vi.getTimerCount();
+    expect(vi.advanceTimersByTime(15_000).getTimerCount()).toBe(timersOfBoth);
     await run.stop();
     expect((await newest.clientOf('ann').run(run.runId)).status).toBe('cancelled');
     await until(() => vi.advanceTimersByTime(5000).getTimerCount() <= timersOfOne, 'the old relay to close');
