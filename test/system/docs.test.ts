@@ -33,7 +33,7 @@ test("the docs' code and the examples type-check against the built package", asy
     paths: {
       express: peer('@types/express'),
       fastify: peer('fastify/fastify.d.ts'),
-      hono: peer('hono/dist/types/index.d.ts'),
+      hono: peer('hono/dist/index.d.ts'),
       openai: peer('openai7/index.d.mts'),
       ai: peer('ai7'),
       '@ai-sdk/react': peer('@ai-sdk/react'),

@@ -115,7 +115,7 @@ test('both READMEs give the same commands', () => {
   expect(commandsOf(read('README.zh-CN.md'))).toEqual(commandsOf(README));
 });
 
-test.each(['.', 'bench', 'test/system'])('the lock file in %s names no registry', (folder) => {
+test.each(['.', 'bench', 'test/system', 'examples/next-agent'])('the lock file in %s names no registry', (folder) => {
   const { packages } = JSON.parse(read(`${folder}/package-lock.json`));
   expect(Object.values(packages).flatMap(({ resolved }) => resolved ?? [])).toEqual([]);
 });
