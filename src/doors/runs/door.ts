@@ -32,7 +32,8 @@ export function runsDoor(services: Services): Door {
   const runOf = (call: Call): Promise<RunState> => relay.findRun(call.user, idOf(call, 'run'));
 
   const infoOf = async (call: Call, run: RunState): Promise<RunInfo> => {
-    call.reserve(run.size);
+    // The reply holds an answer's text twice: in its fields, and in its parts.
+    call.reserve(2 * run.size);
     const { id, sessionId, model, status, answer, error, createdAt, endedAt, timing, attempts } = await relay.getRun(
       call.user,
       run.id,
