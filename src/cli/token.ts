@@ -13,7 +13,7 @@ export function defineToken(program: Command): void {
     .command('token')
     .description('print a JWT signed with TOKENWIRE_JWT_SECRET')
     .requiredOption('--user <name>', "the token's subject")
-    .option('--scope <bbk/domain>', 'a scope to grant; may be repeated', repeated)
+    .option('--scope <scope>', 'a scope to grant, such as <bbk>/<domain> or tokenwire:usage; may be repeated', repeated)
     .option('--expires <time>', 'how long it lasts, such as 15m, 12h or 30d', '24h')
     .addHelpText('after', '\nExample:\n  export TOKENWIRE_TOKEN=$(tokenwire token --user analyst)')
     .action(token);
