@@ -61,7 +61,7 @@ export class ReadQueue {
     if (this.#active === MAX_READS) return;
     for (const [userId, line] of this.#lines) {
       const [start] = line.waiting;
-      if (start === undefined || line.active + line.resting >= MAX_READS_PER_USER) continue;
+      if (start === undefined || line.resting > 0 || line.active === MAX_READS_PER_USER) continue;
       line.waiting.delete(start);
       line.active++;
       this.#active++;

@@ -202,6 +202,19 @@ describe('bytes coming in', () => {
     expect([client.textOf(2), client.textOf(3), await held('incoming')]).toEqual(['fine', 'fine', 0]);
   });
 
+  test("after a large message with no valid token, a stranger's next is cut short and a known user's is not", async () => {
+    const { url, token } = await startShared({ script: 'fine' }, LIMITS);
+    const [known, stranger] = [await openSocket(url), await openSocket(url)];
+    known.send(1, 'chat', { input: 'q' }, token);
+    stranger.send(1, 'chat', { input: large(1.5) }, 'wrong');
+    await Promise.all([known.last(1), stranger.last(1)]);
+    stranger.socket.on('error', () => {});
+    stranger.send(2, 'chat', { input: large(1.5) }, 'wrong');
+    await until(() => stranger.socket.readyState !== stranger.socket.OPEN, 'the socket to close');
+    known.send(2, 'chat', { input: large(1.5) }, token);
+    expect([(await known.last(2)).code, stranger.of(2)]).toEqual([200, []]);
+  });
+
   test('sockets that never finish a message are closed past the share of strangers', async () => {
     const { url, held } = await startShared({}, LIMITS);
     const sockets = await Promise.all(times(4, async () => (await openSocket(url)).socket));

@@ -22,6 +22,7 @@ import { chunkPacer } from '../pacing.ts';
 import { overBudget, parseJsonBody } from '../request-body.ts';
 import { traceOf } from '../trace.ts';
 import { drop, PAUSE_BYTES, SocketChannel } from './channel.ts';
+import type { LargeStrangers } from './large-strangers.ts';
 import { peek } from './peek.ts';
 
 const MAX_REQUESTS = 256;
@@ -31,6 +32,7 @@ export class Connection {
   readonly #socket: WebSocket;
   readonly #request: IncomingMessage;
   readonly #context: Context;
+  readonly #strangers: LargeStrangers;
   /** What each request that is being answered reads, by its id. */
   readonly #active = new Map<Frame['id'], Promise<Reading>>();
   readonly #channels = new Set<SocketChannel>();
@@ -43,7 +45,8 @@ export class Connection {
   #stops: Promise<unknown> = Promise.resolve();
   #pending = 0;
 
-  constructor(socket: WebSocket, request: IncomingMessage, context: Context) {
+  constructor(socket: WebSocket, request: IncomingMessage, context: Context, strangers: LargeStrangers) {
+    this.#strangers = strangers;
     this.#socket = socket;
     this.#request = request;
     this.#context = context;
@@ -56,7 +59,8 @@ export class Connection {
     let arrived = 0;
     stream.prependListener('data', (chunk: Buffer) => {
       arrived += chunk.length;
-      if (!this.#arriving.resize(arrived)) drop(socket);
+      const isAdmitted = this.#owner !== STRANGER || this.#strangers.admits(arrived);
+      if (!isAdmitted || !this.#arriving.resize(arrived)) drop(socket);
       socket.pause();
       chunkPacer.admit(() => socket.resume());
     });
@@ -102,7 +106,10 @@ export class Connection {
     if (bytes.length > FREE_BYTES) {
       const { id, token } = peek(bytes);
       message.id = frameId.safeParse(id).data ?? null;
-      const user = await this.#userOf(token);
+      const user = await this.#userOf(token).catch((error: unknown) => {
+        this.#strangers.wasted(bytes.length);
+        throw error;
+      });
       message.claim.release();
       message.claim = incoming.claim(user.id);
       if (!message.claim.resize(bytes.length)) throw overBudget();

@@ -6,6 +6,7 @@ import type { Context } from '../context.ts';
 import { checkOrigin, checkSource } from '../origins.ts';
 import { RESTARTING } from './channel.ts';
 import { Connection } from './connection.ts';
+import { LargeStrangers } from './large-strangers.ts';
 
 /** A slow client's pong waits behind what it has not read yet. */
 const MIN_PATIENCE_MS = 60_000;
@@ -15,6 +16,7 @@ export class Sockets {
   readonly #context: Context;
   readonly #server: WebSocketServer;
   readonly #answeredAt = new Map<WebSocket, number>();
+  readonly #strangers = new LargeStrangers();
   readonly #timer: NodeJS.Timeout;
 
   constructor(context: Context) {
@@ -40,7 +42,7 @@ export class Sockets {
       return;
     }
     this.#server.handleUpgrade(request, stream, head, (socket) => {
-      new Connection(socket, request, this.#context).listen(stream);
+      new Connection(socket, request, this.#context, this.#strangers).listen(stream);
       this.#answeredAt.set(socket, performance.now());
       socket.on('pong', () => this.#answeredAt.set(socket, performance.now()));
       socket.on('close', () => this.#answeredAt.delete(socket));
