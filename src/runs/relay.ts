@@ -1,15 +1,9 @@
-import { randomBytes, randomUUID } from 'node:crypto';
 import type { Answer } from '../core/answer.ts';
 import type { StreamEvent } from '../core/events.ts';
-import type { JsonObject } from '../core/json.ts';
-import type { Message } from '../core/messages.ts';
-import { textOf } from '../core/messages.ts';
 import { deserialiseEvent } from '../core/serialise.ts';
 import { StreamError } from '../core/stream-error.ts';
-import { LOCAL_USER, type User } from '../core/user.ts';
-import type { Producer, ProducerInput } from '../providers/producer.ts';
-import { buildPrompt, splitSystem, withSignatures } from '../sessions/history.ts';
-import type { Admission, Idempotency, RunLimits } from '../store/admission.ts';
+import type { User } from '../core/user.ts';
+import type { Idempotency } from '../store/admission.ts';
 import type { RunRecord, RunState } from '../store/records.ts';
 import type { StopReason } from '../store/schema.ts';
 import type { Sessions } from '../store/sessions.ts';
@@ -20,41 +14,14 @@ import { Instance } from './instance.ts';
 import type { Outlet, Reader } from './reader.ts';
 import { replay } from './reaper.ts';
 import { checkScope, notFound, Refusal } from './refusal.ts';
+import { type RunRequest, Starter } from './starter.ts';
 import type { Limits, Observer } from './types.ts';
 import { atMost, until } from './waiting.ts';
 
-export interface RunRequest
-  extends Omit<ProducerInput, 'model' | 'attempts' | 'historyLength' | 'runId' | 'sessionId'> {
-  /** A session that the user has not used before is started. */
-  sessionId?: string;
-  model: { name: string; producer: Producer };
-  /** What the prompt holds before the new messages. Default: the session's history. */
-  history?: Message[];
-  /** Names the question. Asked again, as after an edit, it takes the place of its turn and those after it. */
-  messageKey?: string;
-  /** Stop the session's run, if it has one, instead of refusing. */
-  stopsPrevious?: boolean;
-  /** What the user must be granted to read the run later. */
-  scope?: string;
-  /** Store no prompt and no session, and delete the run when its log expires. `sessionId` is then ignored. */
-  isUnlisted?: boolean;
-  /** Kept with the run for the door that started it, unless the run is unlisted. */
-  doorData?: JsonObject;
-  /** Whether the client can take back output at a `reset`. */
-  canReset?: boolean;
-  idempotency?: Idempotency;
-  requestId?: string;
-  traceId?: string;
-}
-
 export type AnsweredRun = RunRecord & { answer: Answer };
 
-const DEFAULT_RUNS_PER_USER = 8;
-const MAX_TITLE_LENGTH = 80;
 /** How long a Stop waits to report the ending. An owner that has crashed takes longer. */
 const STOP_WAIT_MS = 3000;
-/** Of several questions that come at once in one session, each stops the one before it. */
-const MAX_STOPS = 8;
 /** For each step of closing, since a store that hangs must not hang a deploy. */
 const CLOSE_GRACE_MS = 3000;
 
@@ -63,8 +30,7 @@ export class Relay {
   readonly #store: Store;
   readonly #limits: Limits;
   readonly #instance: Instance;
-  #admitting = 0;
-  #isDraining = false;
+  readonly #starter: Starter;
 
   static async start(store: Store, limits: Limits, observer: Observer): Promise<Relay> {
     try {
@@ -79,6 +45,7 @@ export class Relay {
     this.#store = store;
     this.#limits = limits;
     this.#instance = instance;
+    this.#starter = new Starter(store, limits, instance, (run) => this.stop(run, STOP_WAIT_MS, 'superseded'));
   }
 
   get sessions(): Sessions {
@@ -90,7 +57,7 @@ export class Relay {
   }
 
   get status(): 'ready' | 'draining' | 'store_unavailable' {
-    if (this.#isDraining) return 'draining';
+    if (this.#starter.isDraining) return 'draining';
     return this.#instance.isHealthy ? 'ready' : 'store_unavailable';
   }
 
@@ -99,27 +66,13 @@ export class Relay {
   }
 
   /** Starts a run, or finds the one that the same request started before. */
-  async startRun(request: RunRequest): Promise<RunState & { isNew: boolean }> {
-    this.#admitting++;
-    try {
-      let admission = await this.#admit(request);
-      for (let stops = 0; admission.outcome === 'session_busy' && request.stopsPrevious && stops < MAX_STOPS; stops++) {
-        if (!(await this.stop(admission.run, STOP_WAIT_MS, 'superseded'))) break;
-        admission = await this.#admit(request);
-      }
-      if (admission.outcome === 'admitted') this.#produce(request, admission);
-      else if (admission.outcome !== 'repeated') throw this.#refusalOf(admission, request.user);
-      return { ...admission.run, isNew: admission.outcome === 'admitted' };
-    } finally {
-      this.#admitting--;
-    }
+  startRun(request: RunRequest): Promise<RunState & { isNew: boolean }> {
+    return this.#starter.start(request);
   }
 
   /** The run that the same request started before, if there is one. */
-  async findRepeated(user: User, idempotency: Idempotency): Promise<RunState | undefined> {
-    const admission = await this.#store.runs.findRepeated(user.id, idempotency);
-    if (admission === undefined || admission.outcome === 'repeated') return admission?.run;
-    throw this.#refusalOf(admission, user);
+  findRepeated(user: User, idempotency: Idempotency): Promise<RunState | undefined> {
+    return this.#starter.findRepeated(user, idempotency);
   }
 
   async findRun(user: User, runId: string): Promise<RunState> {
@@ -217,9 +170,9 @@ export class Relay {
 
   /** Refuses new runs, lets those under way finish or interrupts them at the deadline, and ends all readers. */
   async close(drainMs: number, signal?: AbortSignal): Promise<void> {
-    this.#isDraining = true;
+    this.#starter.isDraining = true;
     const { runs, delivery } = this.#instance;
-    const isIdle = (): boolean => runs.size === 0 && this.#admitting === 0;
+    const isIdle = (): boolean => runs.size === 0 && this.#starter.admitting === 0;
     await until(drainMs, () => isIdle() || signal?.aborted === true);
     for (const run of runs.values()) {
       run.stop('interrupted', { code: 'interrupted', message: 'The relay shut down before the answer ended' });
@@ -231,111 +184,10 @@ export class Relay {
     );
     await atMost(CLOSE_GRACE_MS, this.#store.close());
   }
-
-  async #admit(request: RunRequest): Promise<Admission> {
-    const { user, model, idempotency, messageKey, scope, isUnlisted } = request;
-    const [sessionId, messages] = isUnlisted ? [undefined, []] : [request.sessionId, request.messages];
-    const { runs } = this.#store;
-    const instanceId = this.#instance.id;
-    if (this.#isDraining || instanceId === undefined) {
-      return (idempotency && (await runs.findRepeated(user.id, idempotency))) ?? { outcome: 'fenced' };
-    }
-    // Short, because the journal repeats it for every token.
-    const id = randomBytes(12).toString('hex');
-    const [system] = splitSystem(messages);
-    const run = {
-      id,
-      userId: user.id,
-      sessionId: sessionId ?? randomUUID(),
-      instanceId,
-      model: model.name,
-      idempotency,
-      doorData: isUnlisted ? undefined : request.doorData,
-      system,
-    };
-    try {
-      return await runs.admit(
-        { ...run, messageKey, scope, isUnlisted, input: messages, title: titleOf(messages) },
-        this.#runLimitsOf(user),
-      );
-    } catch (error) {
-      this.#instance.doubtful.add(id);
-      throw error;
-    }
-  }
-
-  #produce(request: RunRequest, { run: state, turn, system }: Extract<Admission, { outcome: 'admitted' }>): void {
-    const {
-      model,
-      messages: input,
-      history,
-      requestId,
-      traceId,
-      params,
-      body,
-      user,
-      traceHeaders,
-      thinkTags,
-    } = request;
-    const { id: runId, sessionId } = state;
-    const current = { userId: user.id, sessionId, turn, messages: splitSystem(input)[1] };
-    const promptOf = async (): Promise<Message[]> => {
-      const prompt =
-        history || request.isUnlisted
-          ? [...(history ?? []), ...input]
-          : [...system, ...(await buildPrompt(this.#store.sessions, current, this.#limits.maxHistoryChars))];
-      return withSignatures(this.#store, current, prompt);
-    };
-    const run = this.#instance.own(state, { model: model.name, input, requestId, traceId, canReset: request.canReset });
-    void run?.produce(async (emit, signal) => {
-      const messages = await promptOf();
-      const historyLength = messages.length - current.messages.length;
-      const asked = { model: model.name, params, body, user, runId, sessionId, traceHeaders, thinkTags };
-      return model.producer({ ...asked, messages, historyLength, attempts: run.attempts }, emit, signal);
-    });
-  }
-
-  #runLimitsOf(user: User): RunLimits {
-    const { maxRuns, maxRunsPerUser = user === LOCAL_USER ? maxRuns : DEFAULT_RUNS_PER_USER } = this.#limits;
-    return { maxRuns, maxRunsPerUser };
-  }
-
-  #refusalOf(admission: Admission, user: User): Refusal {
-    const { maxRuns, maxRunsPerUser } = this.#runLimitsOf(user);
-    switch (admission.outcome) {
-      case 'session_busy':
-        return new Refusal(
-          'session_busy',
-          'The session has a run under way: wait for it, or cancel it',
-          admission.run.id,
-        );
-      case 'key_reused':
-        return new Refusal('idempotency_key_reused', 'This Idempotency-Key was used with another body');
-      case 'too_many_runs':
-        return new Refusal('too_many_runs', `The relay has reached its limit of ${maxRuns} runs at once`);
-      case 'too_many_user_runs':
-        return new Refusal('too_many_runs', `You have reached the limit of ${maxRunsPerUser} runs at once`);
-      default:
-        return new Refusal(
-          'unavailable',
-          this.#isDraining ? 'This instance is shutting down' : 'This instance has no lease on its store',
-        );
-    }
-  }
 }
 
 function readable<Run extends RunState>(user: User, run: Run | undefined): Run {
   if (run?.userId !== user.id) throw notFound('run');
   checkScope(user, run.scope);
   return run;
-}
-
-function titleOf(messages: Message[]): string {
-  const question = messages.find(({ role }) => role === 'user');
-  const text = question
-    ? textOf(question)
-        .trimStart()
-        .slice(0, 2 * MAX_TITLE_LENGTH)
-    : '';
-  return [...text.replace(/\s+/g, ' ')].slice(0, MAX_TITLE_LENGTH).join('').trimEnd();
 }

@@ -7,7 +7,7 @@ import { firstIssue } from '../core/validation.ts';
 import { listOf, message } from '../doors/fields.ts';
 import { RequestError } from '../doors/request-error.ts';
 import type { Models } from '../providers/models.ts';
-import type { RunRequest } from '../runs/relay.ts';
+import type { RunRequest } from '../runs/starter.ts';
 import type { Observer } from '../runs/types.ts';
 
 /** A run that has been asked for. Nothing of it is stored yet. */

@@ -12,7 +12,7 @@ import {
   withTokenCap,
 } from '../providers/policy.ts';
 import type { Producer } from '../providers/producer.ts';
-import type { RunRequest } from '../runs/relay.ts';
+import type { RunRequest } from '../runs/starter.ts';
 import type { Observer } from '../runs/types.ts';
 import { askBeforeRun, type BeforeRun } from './before-run.ts';
 
