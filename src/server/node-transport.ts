@@ -1,10 +1,13 @@
 import { type IncomingHttpHeaders, type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
+import { sharingResult } from '../core/shared-result.ts';
 import { chunkPacer } from './pacing.ts';
 import type { Body, Caller, Sender, Transport } from './transport.ts';
 
 const MAX_DIRECT_LENGTH = 4096;
+
+const bytesOf = sharingResult((text: string) => Buffer.from(text));
 
 /** How many refused bodies are being thrown away. */
 let discarding = 0;
@@ -71,7 +74,7 @@ export class NodeTransport implements Transport {
       return undefined;
     }
     // As bytes, what a slow client has not taken yet lies outside the heap.
-    if (this.#response.write(Buffer.from(text)) || this.#response.destroyed) return undefined;
+    if (this.#response.write(bytesOf(text)) || this.#response.destroyed) return undefined;
     this.#drained ??= Promise.withResolvers();
     return this.#drained.promise;
   }

@@ -84,18 +84,18 @@ test.each(['/v1/runs', '/chat/stream', '/v1/chat/completions', '/api/chat'])(
   },
 );
 
-test.each([nested(8e6), `[${'{},'.repeat(5e6)}{}]`].map((json) => [json.slice(0, 4), json]))(
-  'a request of millions of %s is refused',
-  async (_, tools) => {
-    expect(await errorOf(relay.post(`{"input":"q","tools":${tools}}`))).toMatchObject({
-      status: 413,
-      message: expect.stringContaining('objects and arrays'),
-    });
-  },
-);
+test.each([
+  ['arrays', `[${'[],'.repeat(5e6)}[]]`],
+  ['objects', `[${'{},'.repeat(5e6)}{}]`],
+])('a request of millions of %s is refused', async (_, tools) => {
+  expect(await errorOf(relay.post(`{"input":"q","tools":${tools}}`))).toMatchObject({
+    status: 413,
+    message: expect.stringContaining('1000000 values'),
+  });
+});
 
-test('a deeply nested request is refused', async () => {
-  expect(await errorOf(relay.post(`{"input":"q","tools":${nested(100_000)}}`))).toMatchObject({
+test.each([100_000, 8e6])('a request nested %i deep is refused', async (depth) => {
+  expect(await errorOf(relay.post(`{"input":"q","tools":${nested(depth)}}`))).toMatchObject({
     status: 400,
     message: expect.stringContaining('256 levels'),
   });

@@ -16,7 +16,7 @@ describe.each([
 ])('on %s', (_, newLocation, openBackend) => {
   async function open(limits) {
     const location = await newLocation();
-    const [store, backend] = [await openStore(location), openBackend(location)];
+    const [store, backend] = [await openStore(location), await openBackend(location)];
     later(() => Promise.all([store.close(), backend.close()]));
     await store.leases.take('i', 60_000);
     const runs = new Runs(backend);
