@@ -57,5 +57,7 @@ test('readers that never read leave memory flat', async () => {
   expect((await run.answer()).text.length).toBe(script.slice(1).join('').length);
   const metrics = await (await fetch(`${relay.url}/metrics`)).text();
   expect(metrics).toContain('tokenwire_readers 300\n');
-  expect(Number(/process_resident_memory_bytes (\d+)/.exec(metrics)[1])).toBeLessThan(400 * 2 ** 20);
+  expect(Number(/held_bytes{direction="outgoing"} (\d+)/.exec(metrics)[1])).toBeLessThan(300 * 300_000);
+  // With no reader at all, this answer takes the process to about 340 MiB.
+  expect(Number(/process_resident_memory_bytes (\d+)/.exec(metrics)[1])).toBeLessThan(550 * 2 ** 20);
 });
